@@ -1,0 +1,25 @@
+"""From a keyword to an object detector.
+
+Names are imported on first use, so that `import partloop` is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from partloop.errors import PartloopError as PartloopError
+
+_HOMES = {
+    "PartloopError": "errors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'partloop' has no attribute {name!r}")
+    return getattr(import_module(f"partloop.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

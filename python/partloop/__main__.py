@@ -1,0 +1,3 @@
+from partloop.cli import main
+
+main()

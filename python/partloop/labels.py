@@ -1,0 +1,73 @@
+"""The plain data that the stages pass to one another."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from partloop.boxes import Box
+
+
+@dataclass(frozen=True, slots=True)
+class Credit:
+    """Who made a photo, on what terms it may be used, and where it was found."""
+
+    author: str = ""
+    licence: str = ""
+    licence_url: str = ""
+    page: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Annotation:
+    """One object in a photo."""
+
+    category: str
+    box: Box
+    probability: float = 1.0
+    """How sure the label is, which is also its weight in training."""
+    ignore: bool = False
+    """A `difficult`, `iscrowd` or disputed region: it counts neither for nor against."""
+
+
+@dataclass(slots=True)
+class LabelledPhoto:
+    """A photo and all that is known to be in it."""
+
+    name: str
+    """As the label file spells it; unique within one `Labels`."""
+    path: Path | None = None
+    width: int | None = None
+    height: int | None = None
+    annotations: list[Annotation] = field(default_factory=list)
+    checked: Mapping[str, float] | None = None
+    """For each category that was looked for, the probability that no object was missed. None: all, surely."""
+    credit: Credit | None = None
+
+    def objects(self, category: str) -> list[Annotation]:
+        return [annotation for annotation in self.annotations if annotation.category == category]
+
+    def completeness(self, category: str) -> float:
+        """The probability that what lies outside this category's boxes is background."""
+        return 1.0 if self.checked is None else self.checked.get(category, 0.0)
+
+
+@dataclass(slots=True)
+class Labels:
+    """A labelled set of photos. The order of `categories` gives the class ids."""
+
+    categories: list[str]
+    photos: list[LabelledPhoto]
+    notes: list[str] = field(default_factory=list)
+    """What was clipped, dropped or skipped on the way in, for the user to read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """One person's verdict on one photo for one category. No boxes means "no object"."""
+
+    image: str
+    category: str
+    worker: str
+    boxes: tuple[Box, ...] = ()
+    size: tuple[int, int] | None = None
+    """The photo's (width, height), where it is known."""
