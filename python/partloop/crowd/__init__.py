@@ -1,0 +1,1 @@
+"""Asking people for boxes."""
