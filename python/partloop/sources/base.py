@@ -1,0 +1,83 @@
+"""What every photo source offers, and the plain data that comes out of one."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from partloop.labels import Credit
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """One search result, not yet fetched."""
+
+    name: str
+    """Unique and lasting within its source: a path inside the folder, or the service's name and id."""
+    location: str
+    credit: Credit | None = None
+    objection: str = ""
+    """Why it must not be fetched, such as its licence."""
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    hits: list[Hit]
+    following: str | None = None
+    """The token of the next page, if there is one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    content: bytes
+    redirected_to: str = ""
+
+
+class Unusable(Exception):
+    """This hit gives no photo. The message is the reason."""
+
+
+class Unreachable(Unusable):
+    """The fault may pass, and may not be this hit's own."""
+
+
+class Source(Protocol):
+    """Somewhere to search for photos."""
+
+    @property
+    def remote(self) -> bool:
+        """Whether photos are downloaded, and so may be placeholders and are worth keeping across a crash."""
+
+    def search(self, term: str, token: str | None = None) -> Page:
+        """A page of results, best first. A token outlives the process. Raises PartloopError."""
+
+    def fetch(self, hit: Hit) -> Fetched:
+        """The file behind a hit. Safe to call from several threads. Raises Unusable."""
+
+
+@dataclass(frozen=True, slots=True)
+class Photo:
+    """A photo that was kept: upright, and free of metadata."""
+
+    file: str
+    """Its name in the collector's folder: the hash of its content, and a suffix."""
+    name: str
+    """The name of the hit that first brought it."""
+    width: int
+    height: int
+    fingerprint: str
+    credit: Credit | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Harvest:
+    photos: list[Photo]
+    rejections: list[Rejection]
+    shortfall: int
+    """How many of the photos wanted could not be had, because the searches ran out."""
+    cursor: str
+    """Pass this to the next call for the same category, to go on from here."""

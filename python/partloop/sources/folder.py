@@ -1,0 +1,69 @@
+"""Photos that are already on disk."""
+
+import hashlib
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from partloop.errors import PartloopError
+from partloop.photos import find_photos
+from partloop.sources.base import Fetched, Hit, Page, Unusable
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+
+
+class FolderSource:
+    """A subfolder named after a keyword holds its results; photos beside the subfolders serve every keyword.
+
+    If no subfolder is named after any of `keywords`, the whole tree is one pool.
+    """
+
+    remote = False
+
+    def __init__(self, root: Path, keywords: Sequence[str], seed: int = 0) -> None:
+        if not root.is_dir():
+            raise PartloopError(f"the photo folder {root} does not exist, or is not a folder")
+        self._root = root.absolute()
+        self._keywords = {_plain(keyword) for keyword in keywords}
+        self._seed = seed
+        if not self._names():
+            raise PartloopError(f"there are no photos in {root}")
+
+    def other_keywords(self) -> list[str]:
+        """The subfolders that no keyword claims, which can serve as background. A pool has none."""
+        subfolders = self._subfolders(self._names())
+        return sorted(subfolders - self._keywords) if subfolders & self._keywords else []
+
+    def search(self, term: str, token: str | None = None) -> Page:
+        # Each name has its own rank, so photos that are added later leave the others' order alone.
+        names = sorted(self._names(), key=self._rank)
+        if self._subfolders(names) & self._keywords:
+            wanted = _plain(term)
+            filed = [name for name in names if "/" in name and _plain(name.partition("/")[0]) == wanted]
+            names = filed + [name for name in names if "/" not in name]
+        return Page([Hit(_printable(name), str(self._root / name)) for name in names])
+
+    def fetch(self, hit: Hit) -> Fetched:
+        try:
+            return Fetched(Path(hit.location).read_bytes())
+        except OSError as error:
+            raise Unusable(f"cannot be read: {error.strerror}") from error
+
+    def _names(self) -> list[str]:
+        return [path.relative_to(self._root).as_posix() for path in find_photos([self._root])]
+
+    def _rank(self, name: str) -> bytes:
+        return hashlib.sha256(os.fsencode(f"{self._seed}/{name}")).digest()
+
+    @staticmethod
+    def _subfolders(names: list[str]) -> set[str]:
+        return {_plain(top) for top in {name.partition("/")[0] for name in names if "/" in name}}
+
+
+def _printable(name: str) -> str:
+    """A file name need not be UTF-8, but the store and the exports need text."""
+    return os.fsencode(name).decode(errors="backslashreplace")
