@@ -1,0 +1,1 @@
+"""The loop: a project on disk, and the rounds that improve its model."""
