@@ -1,0 +1,6 @@
+"""From many workers' answers to one label for each photo and category."""
+
+from partloop.consensus.merging import METHODS, merge_answers
+from partloop.consensus.results import Consensus, Evidence, Question, Verdict, WorkerRecord
+
+__all__ = ["METHODS", "Consensus", "Evidence", "Question", "Verdict", "WorkerRecord", "merge_answers"]

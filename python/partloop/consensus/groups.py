@@ -1,0 +1,67 @@
+"""Operations on rows that carry a group's number, without a Python loop over the groups."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from partloop.boxes import Floats
+
+Ints = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+
+def total(group: Ints, values: ArrayLike, count: int) -> Floats:
+    """Each group's sum of a column, or of each of several."""
+    columns = np.asarray(values, dtype=np.float64)
+    if columns.ndim == 2:
+        return np.stack([total(group, column, count) for column in columns.T], axis=1)
+    return np.bincount(group, columns, count).astype(np.float64, copy=False)
+
+
+def largest(group: Ints, values: Floats, count: int, floor: float = 0.0) -> Floats:
+    best = np.full(count, floor)
+    np.maximum.at(best, group, values)
+    return best
+
+
+def winners(group: Ints, values: Floats) -> Ints:
+    """The row with the largest value in each group that has rows; the first, in a tie."""
+    count = int(group.max(initial=-1)) + 1
+    tied = np.flatnonzero(values == largest(group, values, count, -np.inf)[group])
+    first = np.full(count, len(group))
+    np.minimum.at(first, group[tied], tied)
+    return first[first < len(group)]
+
+
+def median(group: Ints, rows: Floats, count: int) -> Floats:
+    """Each group's median of each column. Every group must have a row."""
+    sizes = np.bincount(group, minlength=count)
+    starts = np.cumsum(sizes) - sizes
+    middles = np.empty((count, rows.shape[1]))
+    for index, column in enumerate(rows.T):
+        ordered = column[np.lexsort((column, group))]
+        middles[:, index] = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
+    return middles
+
+
+def pairs(left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """Every (i, j) with left[i] == right[j], in order of i. `right` is sorted."""
+    starts = np.searchsorted(right, left)
+    sizes = np.searchsorted(right, left, side="right") - starts
+    rows = np.repeat(np.arange(len(left)), sizes)
+    return rows, np.arange(len(rows)) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)
+
+
+def match(left: Ints, right: Ints, merit: Floats) -> Ints:
+    """The links of the greedy one-to-one matching, best first, among links from `left` to `right`."""
+    remaining = np.arange(len(merit))
+    chosen = [remaining[:0]]
+    left_used, right_used = (np.zeros(int(side.max(initial=0)) + 1, dtype=bool) for side in (left, right))
+    while len(remaining):
+        votes = np.zeros(len(remaining), dtype=np.int8)
+        for side in (left, right):
+            votes[winners(side[remaining], merit[remaining])] += 1
+        mutual = remaining[votes == 2]
+        chosen.append(mutual)
+        left_used[left[mutual]] = right_used[right[mutual]] = True
+        remaining = remaining[~left_used[left[remaining]] & ~right_used[right[remaining]]]
+    return np.concatenate(chosen)
