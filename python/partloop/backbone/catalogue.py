@@ -1,0 +1,140 @@
+"""Finding a backbone by its name, its folder or its ONNX file."""
+
+import hashlib
+import os
+from functools import partial
+from pathlib import Path
+
+from partloop.backbone.hub import HubModel
+from partloop.backbone.network import Backbone
+from partloop.backbone.runtime import start_session
+from partloop.errors import PartloopError
+
+DEFAULT_BACKBONE = "facebook/dinov2-small"
+WEIGHTS_FILE = "model.safetensors"
+_GRAPH_VERSION = 1  # Part of every identity: raise it when the same weights come to give other features.
+_IDENTITY_KEY = "partloop.identity"
+_CONTRACT = {
+    "pixels": ("tensor(uint8)", 3),
+    "patches": ("tensor(int64)", 0),
+    "grid": ("tensor(float)", 3),
+    "summary": ("tensor(float)", 1),
+}
+_PUBLISHED = {  # name: revision, the start of the weights' SHA-256, channels
+    DEFAULT_BACKBONE: ("ed25f3a31f01632728cabb09d1542f84ab7b0056", "ae1e99fcefd534ed", 384),
+    "timm/vgg16.tv_in1k": ("b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", "57b026918159a6bf", 512),
+}
+
+
+def open_backbone(
+    name_or_path: str | Path | None = None, *, threads: int | None = None, device: str = "cpu"
+) -> Backbone:
+    """A published backbone by name, a folder that holds `model.safetensors`, or an ONNX file.
+
+    A published one is fetched when it is first run, unless $PARTLOOP_BACKBONE names a copy of it.
+    """
+    name = str(name_or_path or DEFAULT_BACKBONE)
+    if name not in _PUBLISHED:
+        return _open_path(Path(name), threads, device)
+    _, digest, channels = _PUBLISHED[name]
+    identity = _identity(digest)
+    if path := os.environ.get("PARTLOOP_BACKBONE"):
+        copy = _open_path(Path(path), threads, device)
+        if copy.identity == identity:
+            copy.name = name
+            return copy
+        if copy.identity not in (_identity(other) for _, other, _ in _PUBLISHED.values()):
+            raise PartloopError(f"PARTLOOP_BACKBONE names {path}, which is not a copy of {name}")
+    graph = partial(_published_graph, name, identity)
+    return Backbone(name, identity, channels, graph, threads=threads, device=device)
+
+
+def fetch_weights(name: str) -> Path:
+    """The local copy of a published backbone's weights, fetched if there is none."""
+    if name not in _PUBLISHED:
+        raise PartloopError(f"the backbones that can be fetched are {' and '.join(_PUBLISHED)}, not {name}")
+    advice = (
+        f"On a machine with a network, run `partloop backbone fetch {name} --to DIR`; bring DIR here and "
+        "set PARTLOOP_BACKBONE=DIR. Detectors trained with `--features hog` need no download."
+    )
+    return HubModel(name, _PUBLISHED[name][0], advice).fetch(WEIGHTS_FILE)
+
+
+def _open_path(path: Path, threads: int | None, device: str) -> Backbone:
+    path = path.expanduser().absolute()
+    weights = path if path.suffix == ".safetensors" else path / WEIGHTS_FILE
+    if weights.is_file():
+        identity = _identity(_digest(weights))
+        graph = partial(_graph, weights, identity)
+        return Backbone(str(path), identity, _channels(weights), graph, threads=threads, device=device)
+    if path.is_file():
+        return Backbone(str(path), *_inspect_onnx(path), path, threads=threads, device=device)
+    raise PartloopError(
+        f"no backbone at {path}: give {', '.join(_PUBLISHED)}, a folder with {WEIGHTS_FILE}, or an ONNX file"
+    )
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _identity(digest: str) -> str:
+    return f"{digest}-{_GRAPH_VERSION}"
+
+
+def _channels(weights: Path) -> int:
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(weights, "numpy") as file:
+            for last_layer in {"layernorm.bias", "features.28.bias"}.intersection(file.keys()):
+                return len(file.get_tensor(last_layer))
+    except SafetensorError as error:
+        raise PartloopError(f"{weights} is damaged ({error}); fetch it again") from error
+    raise _unknown_network(weights)
+
+
+def _unknown_network(weights: Path) -> PartloopError:
+    return PartloopError(f"{weights} holds neither DINOv2 nor VGG-16; give any other network as an ONNX file")
+
+
+def _published_graph(name: str, identity: str) -> bytes:
+    return _graph(fetch_weights(name), identity)
+
+
+def _graph(path: Path, identity: str) -> bytes:
+    from safetensors import SafetensorError, safe_open
+
+    from partloop.backbone import dinov2, vgg16
+
+    try:
+        with safe_open(path, "numpy") as file:
+            used = [name for name in file.offset_keys() if not name.startswith(("pre_logits.", "head."))]
+            weights = {name: file.get_tensor(name).astype("float32", copy=False) for name in used}
+        if "embeddings.register_tokens" in weights:
+            raise _unknown_network(path)
+        graph = (dinov2 if "layernorm.bias" in weights else vgg16).build(weights)
+    except SafetensorError as error:
+        raise PartloopError(f"{path} is damaged ({error}); delete it and fetch it again") from error
+    except KeyError as error:
+        raise _unknown_network(path) from error
+    return graph.serialised(**{_IDENTITY_KEY: identity})
+
+
+def _inspect_onnx(path: Path) -> tuple[str, int]:
+    """The identity and the channels of an ONNX backbone, which must keep the contract."""
+    try:
+        session = start_session(str(path), threads=1)
+    except Exception as error:  # ONNX Runtime's errors share no other base.
+        raise PartloopError(f"{path} is not an ONNX model that ONNX Runtime can load: {error}") from error
+    ends = {end.name: end for end in (*session.get_inputs(), *session.get_outputs())}
+    found = {name: (end.type, len(end.shape)) for name, end in ends.items()}
+    if not found.items() >= _CONTRACT.items() or not isinstance(ends["grid"].shape[2], int):
+        has = ", ".join(f"{name} {end.type} {end.shape}" for name, end in ends.items())
+        raise PartloopError(
+            f"{path} is not a backbone. It must take pixels (uint8: height, width, 3) and patches (one int64), "
+            f"and give grid (float: rows, cols, C) and summary (float: C), with C fixed. It has: {has}"
+        )
+    identity = session.get_modelmeta().custom_metadata_map.get(_IDENTITY_KEY) or _digest(path)
+    return identity, ends["grid"].shape[2]

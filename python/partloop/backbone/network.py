@@ -1,0 +1,123 @@
+"""Running a backbone on photos."""
+
+import ctypes
+import math
+import os
+import threading
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partloop.backbone.runtime import check_device, start_session
+from partloop.errors import PartloopError
+from partloop.photos import read_photo
+from partloop.threads import thread_count
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
+DEFAULT_PATCHES = 256
+MAX_PATCHES = 16384
+_DECODED_PIXELS_A_PATCH = 40  # Along a side; enough for 16-pixel patches up to an aspect of 6 to 1.
+
+
+@dataclass(frozen=True, slots=True)
+class Features:
+    grid: NDArray[np.float32]
+    """(rows, cols, channels). The cells divide the whole photo evenly."""
+    summary: NDArray[np.float32]
+    """(channels,): the photo as a whole."""
+
+
+class Backbone:
+    """A frozen network. It loads on first use, and may be shared by threads, forked and pickled."""
+
+    def __init__(
+        self,
+        name: str,
+        identity: str,
+        channels: int,
+        graph: Callable[[], bytes] | Path,
+        *,
+        threads: int | None = None,
+        device: str = "cpu",
+    ) -> None:
+        check_device(device)
+        self.name = name
+        """What `open_backbone` takes to open it again."""
+        self.identity = identity
+        """Equal for two backbones that give the same features, wherever their files lie."""
+        self.channels = channels
+        self.threads = thread_count(threads)
+        self.device = device
+        self._graph = graph
+        self._forget_sessions()
+
+    def features(
+        self, pixels: NDArray[np.uint8], patches: int = DEFAULT_PATCHES, *, threads: int | None = None
+    ) -> Features:
+        """The features of (height, width, 3) RGB pixels, on a grid of about `patches` cells."""
+        if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
+            raise PartloopError(f"pixels must be (height, width, 3) uint8, not {pixels.shape} {pixels.dtype}")
+        _check_patches(patches)
+        session = self._session(self.threads if threads is None else thread_count(threads))
+        inputs = {"pixels": np.ascontiguousarray(pixels), "patches": np.array(patches, np.int64)}
+        try:
+            grid, summary = session.run(["grid", "summary"], inputs)
+        except Exception as error:  # ONNX Runtime's errors share no other base.
+            raise PartloopError(
+                f"the backbone {self.name} failed on {pixels.shape} pixels: {error}"
+            ) from error
+        return Features(grid, summary)
+
+    def features_of_file(
+        self, path: Path | str, patches: int = DEFAULT_PATCHES, *, threads: int | None = None
+    ) -> Features:
+        """As `features`, but a big JPEG is decoded no larger than the network needs."""
+        _check_patches(patches)
+        pixels = read_photo(path, at_least=round(_DECODED_PIXELS_A_PATCH * math.sqrt(patches)))
+        return self.features(pixels, patches, threads=threads)
+
+    def export(self) -> bytes:
+        """The ONNX file that `features` runs, preprocessing included."""
+        return self._graph.read_bytes() if isinstance(self._graph, Path) else self._graph()
+
+    def _session(self, threads: int) -> "InferenceSession":
+        with self._lock:
+            if threads not in self._sessions:
+                graph = str(self._graph) if isinstance(self._graph, Path) else self._graph()
+                self._sessions[threads] = start_session(graph, threads, self.device)
+            return self._sessions[threads]
+
+    def _forget_sessions(self) -> None:
+        self._lock = threading.Lock()
+        self._sessions: dict[int, InferenceSession] = {}
+        _ALIVE.add(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("_lock", "_sessions")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget_sessions()
+
+
+def _check_patches(patches: int) -> None:
+    if not 1 <= patches <= MAX_PATCHES:
+        raise PartloopError(f"patches must be from 1 to {MAX_PATCHES}, not {patches}")
+
+
+def _abandon_sessions() -> None:
+    """A forked child has no worker threads, and freeing a session would wait for them for ever."""
+    for backbone in list(_ALIVE):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(backbone._sessions))
+        backbone._forget_sessions()
+
+
+_ALIVE: "weakref.WeakSet[Backbone]" = weakref.WeakSet()
+os.register_at_fork(after_in_child=_abandon_sessions)
