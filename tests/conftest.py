@@ -15,3 +15,17 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are absent; set PARTLOOP_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def dinov2():
+    """The default backbone, fetched if need be."""
+    from partloop import PartloopError
+    from partloop.backbone import DEFAULT_BACKBONE, open_backbone
+    from partloop.backbone.catalogue import fetch_weights
+
+    try:
+        fetch_weights(DEFAULT_BACKBONE)
+    except PartloopError:
+        pytest.skip(f"{DEFAULT_BACKBONE} is absent and could not be fetched")
+    return open_backbone(threads=1)
