@@ -14,6 +14,7 @@ from typing import Any
 
 from partloop.errors import PartloopError
 from partloop.labels import Answer, Credit
+from partloop.sources import Photo
 
 VERSION = 1
 Key = tuple[str, str]
@@ -23,8 +24,8 @@ _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS categories (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
 CREATE TABLE IF NOT EXISTS photos (
-    id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, file TEXT NOT NULL, hash TEXT NOT NULL UNIQUE,
-    origin TEXT NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL, credit TEXT);
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, file TEXT NOT NULL UNIQUE,
+    width INTEGER NOT NULL, height INTEGER NOT NULL, fingerprint TEXT NOT NULL, credit TEXT);
 CREATE TABLE IF NOT EXISTS candidates (
     id INTEGER PRIMARY KEY, image TEXT NOT NULL, keyword TEXT NOT NULL, round INTEGER NOT NULL,
     UNIQUE (keyword, image));
@@ -45,23 +46,6 @@ CREATE TABLE IF NOT EXISTS notes (
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-
-
-@dataclass(frozen=True, slots=True)
-class Photo:
-    name: str
-    file: str
-    """Relative to the project's folder."""
-    hash: str
-    origin: str
-    """The path or address that it came from."""
-    width: int
-    height: int
-    credit: Credit | None = None
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.width, self.height
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,14 +109,14 @@ class Store:
     def add_photo(self, photo: Photo) -> str:
         """Returns the name that it goes by: an earlier copy's, or its own made unique."""
         with self.transaction() as db:
-            if copy := self.query("SELECT name FROM photos WHERE hash = ?", photo.hash):
+            if copy := self.query("SELECT name FROM photos WHERE file = ?", photo.file):
                 return str(copy[0][0])
             taken = self.query("SELECT 1 FROM photos WHERE name = ?", photo.name)
-            name = f"{photo.hash[:12]}/{photo.name}" if taken else photo.name
+            name = f"{photo.file[:12]}/{photo.name}" if taken else photo.name
             credit = json.dumps(asdict(photo.credit)) if photo.credit else None
             db.execute(
-                "INSERT INTO photos VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                (name, photo.file, photo.hash, photo.origin, *photo.size, credit),
+                "INSERT INTO photos VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+                (name, photo.file, photo.width, photo.height, photo.fingerprint, credit),
             )
         return name
 
@@ -185,9 +169,9 @@ class Store:
                 [(*key, total, round) for key, total in totals.items()],
             )
 
-    def close_requests(self) -> None:
+    def close_requests(self, up_to_round: int) -> None:
         with self.transaction() as db:
-            db.execute("UPDATE requests SET open = 0 WHERE open")
+            db.execute("UPDATE requests SET open = 0 WHERE open AND round <= ?", (up_to_round,))
 
     def requests(self) -> dict[Key, Request]:
         rows = self.query("SELECT image, category, total, round, open FROM requests ORDER BY id")
@@ -212,5 +196,5 @@ class Store:
 
 
 def _photo(row: tuple[Any, ...]) -> Photo:
-    _, name, file, digest, origin, width, height, credit = row
-    return Photo(name, file, digest, origin, width, height, Credit(**json.loads(credit)) if credit else None)
+    _, name, file, width, height, fingerprint, credit = row
+    return Photo(file, name, width, height, fingerprint, Credit(**json.loads(credit)) if credit else None)
