@@ -1,0 +1,89 @@
+"""COCO JSON: object detection labels, and detection results."""
+
+from pathlib import Path
+from typing import Any
+
+from partloop.boxes import Box
+from partloop.formats import geometry
+from partloop.formats.draft import Draft, Entry
+from partloop.formats.parsing import is_true, number, reading, size_of
+from partloop.formats.repairs import Repair
+from partloop.labels import Credit
+
+
+def read(document: dict[str, Any], path: Path, draft: Draft) -> None:
+    with reading(path) as place:
+        if "annotations" not in document:
+            raise ValueError('this COCO file lists images but has no "annotations"')
+        place.at = "categories"
+        names = _read_categories(document, draft)
+        place.at = "licenses"
+        listed = document.get("licenses") or []
+        licences = {str(item.get("id")): item for item in listed if isinstance(item, dict)}
+        entries: dict[str, Entry] = {}
+        home, split = path.parent, path.stem
+        for index, image in enumerate(document["images"], 1):
+            place.at = f"image {index}"
+            name = str(image.get("file_name") or image.get("coco_url") or image["file_name"])
+            entry = draft.photo(name, home, split, size_of(image.get("width"), image.get("height")))
+            if entries.setdefault(_key(image["id"]), entry) is not entry:
+                raise ValueError(f"the id {image['id']} is already that of another image")
+            entry.coco_id = image["id"] if isinstance(image["id"], str) else int(image["id"])
+            entry.path_hint = str(image.get("path") or "")
+            entry.credit = _credit(image, licences.get(str(image.get("license")), {}))
+            if isinstance(image.get("checked"), dict):
+                entry.checked = {name: number(sure) for name, sure in image["checked"].items()}
+        for index, item in enumerate(document["annotations"], 1):
+            place.at = f"annotation {index}"
+            owner = entries.get(_key(item["image_id"]))
+            if owner is None:
+                draft.repairs.add(Repair.ORPHAN, f"image_id {item['image_id']}")
+                continue
+            category = _key(item["category_id"])
+            if names and category not in names:
+                raise ValueError(f'category_id {category} is not among the "categories"')
+            ignore = is_true(item.get("iscrowd")) or is_true(item.get("ignore"))
+            owner.add(names.get(category, category), _box(item), number(item.get("probability", 1)), ignore)
+
+
+def _key(identifier: object) -> str:
+    """1, 1.0 and "1" are one id."""
+    return str(int(identifier) if isinstance(identifier, float) and identifier.is_integer() else identifier)
+
+
+def _read_categories(document: dict[str, Any], draft: Draft) -> dict[str, str]:
+    categories = list(document.get("categories") or [])
+    numbered = all(_key(category["id"]).isdecimal() for category in categories)
+    if numbered:
+        categories.sort(key=lambda category: int(category["id"]))
+    names: dict[str, str] = {}
+    for category in categories:
+        key, name = _key(category["id"]), str(category["name"])
+        if names.setdefault(key, name) != name:
+            raise ValueError(f"the id {key} is given to both {names[key]!r} and {name!r}")
+    declared = dict(names)
+    # Roboflow lists the parent of all classes as class 0.
+    if len(categories) > 1 and all(
+        other.get("supercategory") == names.get("0", 0) for other in categories[1:]
+    ):  # noqa: SIM102
+        if not any(_key(item["category_id"]) == "0" for item in document["annotations"]):
+            del declared["0"]
+    draft.declare(list(declared.values()))
+    if numbered:
+        draft.category_ids.update({name: int(key) for key, name in declared.items()})
+    return names
+
+
+def _box(item: dict[str, Any]) -> Box:
+    outlines = item.get("segmentation")
+    if not item.get("bbox") and outlines and isinstance(outlines, list):
+        return geometry.around([number(value) for outline in outlines for value in outline])
+    if not isinstance(item["bbox"], list) or len(item["bbox"]) != 4:
+        raise ValueError("bbox must be four numbers: left, top, width, height")
+    return geometry.from_corner(*map(number, item["bbox"]))
+
+
+def _credit(image: dict[str, Any], licence: dict[str, Any]) -> Credit | None:
+    page = image.get("source_url") or image.get("flickr_url")
+    fields = image.get("author"), licence.get("name"), licence.get("url"), page
+    return Credit(*(str(value or "") for value in fields)) if any(fields) else None

@@ -1,0 +1,189 @@
+"""What readers fill in as they go, and the one place where it becomes clean `Labels`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from partloop.boxes import Box
+from partloop.errors import PartloopError
+from partloop.formats import geometry
+from partloop.formats.locate import PhotoFinder, settle
+from partloop.formats.parsing import MAX_BOXES
+from partloop.formats.repairs import Repair, Repairs, some
+from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
+from partloop.photos import Header, PhotoError, photo_header
+from partloop.progress import progress
+
+UNNAMED = "object"
+"""The category of boxes that have none."""
+
+
+@dataclass(slots=True)
+class LabelFile(Labels):
+    """Labels that were read from disk."""
+
+    category_ids: dict[str, int] = field(default_factory=dict)
+    image_ids: dict[str, int | str] = field(default_factory=dict)
+    """A COCO file's own ids, by name. COCO output keeps them."""
+    skipped: list[str] = field(default_factory=list)
+    """Photos whose labels were lost, because they need a photo that is missing or broken."""
+
+
+@dataclass(slots=True)
+class Entry:
+    """A photo as its label file describes it."""
+
+    name: str
+    home: Path
+    """The folder that the name is relative to."""
+    split: str = ""
+    size: tuple[int, int] | None = None
+    annotations: list[Annotation] = field(default_factory=list)
+    fractions: bool = False
+    """Whether the boxes are shares of the photo's width and height."""
+    path_hint: str = ""
+    name_is_stem: bool = False
+    checked: dict[str, float] | None = None
+    credit: Credit | None = None
+    coco_id: int | str | None = None
+
+    def add(self, category: str, box: Box, probability: float = 1.0, ignore: bool = False) -> None:
+        if len(self.annotations) >= MAX_BOXES:
+            raise ValueError(f"{self.name} has more than the limit of {MAX_BOXES:,} boxes")
+        if not 0 <= probability <= 1:
+            raise ValueError(f"the probability {probability:g} is not between 0 and 1")
+        self.annotations.append(Annotation(category or UNNAMED, box, probability, ignore))
+
+    def move(self, change: Callable[[Box], Box]) -> None:
+        self.annotations = [
+            Annotation(old.category, change(old.box), old.probability, old.ignore) for old in self.annotations
+        ]
+
+
+class Draft:
+    def __init__(self) -> None:
+        self.categories: dict[str, None] = {}
+        """Those that the file declares, in its order. Others follow as they appear."""
+        self.category_ids: dict[str, int] = {}
+        self.entries: dict[tuple[Path, str], Entry] = {}
+        self.repairs = Repairs()
+
+    def declare(self, names: list[str]) -> None:
+        self.categories.update(dict.fromkeys(names))
+
+    def photo(self, name: str, home: Path, split: str = "", size: tuple[int, int] | None = None) -> Entry:
+        entry = self.entries.get((home, name))
+        if entry is None:
+            if not name:
+                raise ValueError("the photo has no name")
+            entry = self.entries[home, name] = Entry(name, home, split)
+        entry.size = entry.size or size
+        return entry
+
+    def finish(self, source: Path, images: Path | None) -> LabelFile:
+        entries = list(self.entries.values())
+        paths = _locate(entries, images)
+        _name_uniquely(entries, paths, source)
+        labels = LabelFile([], [])
+        for entry, path in progress(
+            zip(entries, paths, strict=True), title="Reading labels", total=len(paths)
+        ):
+            try:
+                header = photo_header(path) if path else None
+            except PhotoError as error:
+                header = None
+                labels.notes.append(str(error))
+            if entry.fractions and not (header or entry.size):
+                labels.skipped.append(entry.name)
+                continue
+            self._fit(entry, header)
+            labels.photos.append(self._tidy(entry, path))
+            if entry.coco_id is not None:
+                labels.image_ids[entry.name] = entry.coco_id
+        if labels.skipped:
+            remedy = (
+                f"boxes in {source} are fractions of the photo's size; name the photos' folder with --images"
+            )
+            if not labels.photos:
+                raise PartloopError(f"found none of the photos ({some(labels.skipped)}): {remedy}")
+            labels.notes.append(
+                f"skipped {len(labels.skipped)} missing or broken photos ({some(labels.skipped)}): {remedy}"
+            )
+        labels.notes += self.repairs.notes()
+        if not labels.photos:
+            raise PartloopError("; ".join([f"{source} holds no labelled photo", *labels.notes]))
+        for entry in entries:
+            self.declare([*(annotation.category for annotation in entry.annotations), *(entry.checked or ())])
+        labels.categories, labels.category_ids = list(self.categories), self.category_ids
+        return labels
+
+    def _fit(self, entry: Entry, header: Header | None) -> None:
+        """Brings the boxes into the pixels of the upright photo as it is on disk."""
+        stated = entry.size
+        entry.size = header[:2] if header else stated
+        if entry.size is None:
+            return
+        width, height = entry.size
+        if entry.fractions:
+            entry.move(lambda box: geometry.scaled(box, width, height))
+        elif header and stated and stated != entry.size and entry.annotations:
+            across, down = width / stated[0], height / stated[1]
+            if stated == (height, width) and header.orientation >= 5:
+                # Some tools state the stored size but show the photo upright; their boxes overrun that size.
+                boxes = [annotation.box for annotation in entry.annotations]
+                if all(max(box[::2]) <= height + 1 and max(box[1::2]) <= width + 1 for box in boxes):
+                    entry.move(lambda box: geometry.upright(box, header.orientation, width, height))
+                    self.repairs.add(Repair.TURNED, entry.name)
+            elif abs(across / down - 1) < 0.01:
+                entry.move(lambda box: geometry.scaled(box, across, down))
+                self.repairs.add(Repair.SCALED, entry.name)
+            else:
+                self.repairs.add(Repair.OTHER_SIZE, entry.name)
+
+    def _tidy(self, entry: Entry, path: Path | None) -> LabelledPhoto:
+        kept: dict[tuple[str, Box], Annotation] = {}
+        for annotation in entry.annotations:
+            box = self.repairs.tidy(annotation.box, entry.size, entry.name)
+            if box is None:
+                continue
+            if (annotation.category, box) in kept:
+                self.repairs.add(Repair.REPEATED, entry.name)
+            else:
+                kept[annotation.category, box] = (
+                    annotation if box == annotation.box else replace(annotation, box=box)
+                )
+        width, height = entry.size or (None, None)
+        return LabelledPhoto(
+            entry.name, path, width, height, list(kept.values()), entry.checked, entry.credit
+        )
+
+
+def _locate(entries: list[Entry], images: Path | None) -> list[Path | None]:
+    finder = PhotoFinder(images)
+    found = []
+    for entry in entries:
+        hinted = entry.home / entry.path_hint if entry.path_hint and not images else None
+        if hinted and _is_file(hinted):
+            found.append((str(hinted), 0))
+        else:
+            found.append(finder.find(entry.name, entry.home, entry.split))
+    return settle([entry.name for entry in entries], found)
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def _name_uniquely(entries: list[Entry], paths: list[Path | None], source: Path) -> None:
+    """Where two folders use one name, as splits do, all names get their folder in front."""
+    for entry, path in zip(entries, paths, strict=True):
+        if entry.name_is_stem:
+            entry.name = path.name if path else f"{entry.name}.jpg"
+    if len({entry.name for entry in entries}) < len(entries):
+        root = source if source.is_dir() else source.parent
+        for entry in entries:
+            folder = entry.home.relative_to(root) if entry.home.is_relative_to(root) else entry.home
+            entry.name = (folder / entry.name).as_posix()

@@ -1,0 +1,93 @@
+"""Turning files into text, JSON and XML, within the limits."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from partloop.errors import PartloopError
+
+MAX_FILE_BYTES = 2 << 30
+MAX_BOXES = 20_000
+
+
+def read_bytes(path: Path) -> bytes:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise PartloopError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 30} GB; split it")
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    content = read_bytes(path)
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise PartloopError(
+            f'{path}, line {line}: this is not UTF-8 text; save it as UTF-8 (in a spreadsheet, "CSV UTF-8")'
+        ) from error
+
+
+def parse_json(text: str, where: object) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError as error:
+        raise PartloopError(f"{where}: the JSON is nested too deeply") from error
+    except ValueError as error:
+        raise PartloopError(f"{where}: not valid JSON: {error}") from error
+
+
+def parse_xml(content: str | bytes, where: object) -> ElementTree.Element:
+    """Expat fetches no external entity, and itself refuses entities that multiply."""
+    try:
+        return ElementTree.fromstring(content.lstrip())
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise PartloopError(f"{where}: not valid XML: {error}") from error
+
+
+def number(value: Any) -> float:
+    """A finite number, from a number or from text with a decimal point or comma."""
+    try:
+        result = float(value.replace(",", ".") if isinstance(value, str) else value)
+    except (TypeError, ValueError, OverflowError):
+        result = math.nan
+    if not math.isfinite(result):
+        raise ValueError("a number is missing" if value in (None, "") else f"{value!r:.60} is not a number")
+    return result
+
+
+def size_of(width: Any, height: Any) -> tuple[int, int] | None:
+    """A stated size. Tools that do not know it write nothing or 0."""
+    size = round(number(width or 0)), round(number(height or 0))
+    return size if min(size) > 0 else None
+
+
+def is_true(value: object) -> bool:
+    return str(value).strip().lower() in ("1", "1.0", "true", "yes", "y", "x", "wahr", "vrai")
+
+
+class Place:
+    """Where in a file a reader is, for the message if it fails."""
+
+    at = ""
+
+
+@contextmanager
+def reading(path: object) -> Iterator[Place]:
+    """Turns what a wrongly shaped file makes a reader raise into an error that names the place."""
+    place = Place()
+    try:
+        yield place
+    except PartloopError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError) as error:
+        if isinstance(error, KeyError):
+            reason = f"{error} is missing"
+        elif isinstance(error, ValueError):
+            reason = str(error)
+        else:
+            reason = f"a value is of the wrong kind ({error})"
+        raise PartloopError(f"{path}{place.at and ', '}{place.at}: {reason}") from error

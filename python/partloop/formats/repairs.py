@@ -1,0 +1,78 @@
+"""Mending boxes as people draw them, and keeping count for the user."""
+
+from collections import defaultdict
+from enum import Enum
+
+from partloop.boxes import Box
+
+_ROUNDING = 0.05
+"""Pixels by which a box may overhang without it being worth a word."""
+
+
+class Repair(Enum):
+    CLIPPED = "clipped {n} {boxes} to the photo's edge"
+    EMPTY = "dropped {n} {boxes} with no area"
+    OUTSIDE = "dropped {n} {boxes} lying outside the photo"
+    REPEATED = "dropped {n} repeated {boxes}"
+    ENCLOSED = "read {n} rotated or outlined {shapes} as the upright box around each"
+    NOT_A_BOX = "left out {n} {shapes} of a kind that gives no box"
+    ORPHAN = "dropped {n} {boxes} on images that the file does not list"
+    UNLABELLED = "left out {n} {photos} that nobody has labelled"
+    REJECTED = "left out {n} rejected, skipped or blank {answers}"
+    REPLACED = "replaced {n} {answers} with the same person's later one"
+    POOLED = "kept every annotator's boxes on {n} {photos}; `partloop merge` makes one label of them"
+    LATEST = "used only the last annotator's boxes on {n} {photos}; `partloop merge` uses everyone's"
+    TURNED = "turned the boxes of {n} {photos} upright, as they were drawn without the EXIF orientation"
+    SCALED = "scaled the boxes of {n} {photos} whose file is a resized copy"
+    OTHER_SIZE = (
+        "kept the boxes of {n} {photos} whose file is not of the size that the labels state; check them"
+    )
+    RESPELT = "read {n} category {names} in the letter case first used"
+    NOT_DATA = "passed over {n} {rows} holding no label"
+    NO_LABEL_FILE = "left out {n} {photos} with no label file; an empty file marks a photo with no object"
+    OTHER_FILE = "passed over {n} {files} holding no labels"
+
+
+_NOUNS = {f"{noun}s": noun for noun in ("shape", "photo", "answer", "name", "row", "file")} | {"boxes": "box"}
+
+
+def some(names: list[str]) -> str:
+    """The first few of many names."""
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:5]) + (f" and {len(distinct) - 5} more" if len(distinct) > 5 else "")
+
+
+class Repairs:
+    def __init__(self) -> None:
+        self._places: dict[Repair, list[str]] = defaultdict(list)
+
+    def add(self, repair: Repair, where: str) -> None:
+        self._places[repair].append(where)
+
+    def notes(self) -> list[str]:
+        notes = []
+        for repair, places in self._places.items():
+            nouns = {plural: one if len(places) == 1 else plural for plural, one in _NOUNS.items()}
+            notes.append(f"{repair.value.format(n=len(places), **nouns)} ({some(places)})")
+        return notes
+
+    def tidy(self, box: Box, size: tuple[int, int] | None, where: str) -> Box | None:
+        """`box` with its corners in order and inside the photo, or None if nothing is left of it."""
+        x1, y1, x2, y2 = box
+        if x1 > x2:
+            x1, x2 = x2, x1
+        if y1 > y2:
+            y1, y2 = y2, y1
+        if x1 == x2 or y1 == y2:
+            self.add(Repair.EMPTY, where)
+            return None
+        width, height = size or (x2, y2)
+        overhang = max(-x1, -y1, x2 - width, y2 - height)
+        if overhang > 0:
+            x1, y1, x2, y2 = max(0.0, x1), max(0.0, y1), min(x2, float(width)), min(y2, float(height))
+            if x1 >= x2 or y1 >= y2:
+                self.add(Repair.OUTSIDE, where)
+                return None
+            if overhang > _ROUNDING:
+                self.add(Repair.CLIPPED, where)
+        return x1, y1, x2, y2

@@ -1,0 +1,136 @@
+"""Tables as spreadsheets and people save them, and CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from partloop.errors import PartloopError
+from partloop.formats.parsing import number
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+_TITLE_LINES = 50
+_FORMULA = re.compile(r"['\s]*[=+\-@]|'*[\t\r]")
+_PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_SPACES = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))|\s*px$")
+
+# One cell holds all of an MTurk answer, which can be longer than the default of 128 kB.
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))
+
+
+def column_key(title: str) -> str:
+    """`X min`, `x_min` and `xmin (px)` are one column."""
+    return re.sub(r"\((px|pixels?)\)|\[(px|pixels?)\]|[\W_]", "", title.lower())
+
+
+class Sheet:
+    """The rows below the first line that `is_header` accepts, whichever separator they have."""
+
+    def __init__(self, text: str, path: Path, is_header: Callable[[list[str]], bool]) -> None:
+        self.path = path
+        self.line = 0
+        self.keys: list[str] = []
+        """Empty if there is no such line."""
+        self._text = text
+        self._decimal_mark: str | None = None
+        lines = islice(io.StringIO(text[:1_000_000], newline=""), _TITLE_LINES)
+        for self._above, line in enumerate(lines):
+            for self.separator in (",", ";", "\t", "|", " "):
+                self.titles = [cell.strip() for cell in next(self._reader([line]), [])]
+                keys = [column_key(title) for title in self.titles]
+                if is_header(keys):
+                    self.keys = keys
+                    return
+
+    def _reader(self, lines: Iterable[str]) -> "Reader":
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+
+    def _body(self) -> "Reader":
+        return self._reader(islice(io.StringIO(self._text, newline=""), self._above + 1, None))
+
+    def column(self, *keys: str) -> int | None:
+        """The position of the first of these columns that the table has."""
+        for key in keys:
+            if self.keys.count(key) > 1:
+                raise PartloopError(
+                    f"{self.path} has two columns named {self.titles[self.keys.index(key)]!r}"
+                )
+            if key in self.keys:
+                return self.keys.index(key)
+        return None
+
+    def rows(self) -> Iterator[list[str]]:
+        """Rows as long as the header, without empty ones and repeats of the header. Keeps `line` current."""
+        width = len(self.keys)
+        reader = self._body()
+        try:
+            for cells in reader:
+                self.line = self._above + 1 + reader.line_num
+                row = [cell.strip() for cell in cells]
+                if not any(row) or (row[0].lstrip("\ufeff") == self.titles[0] and row[1:] == self.titles[1:]):
+                    continue
+                if any(row[width:]):
+                    raise ValueError(
+                        f"{len(row)} cells under {width} columns; put quotes around any value "
+                        f"that contains {self.separator!r}"
+                    )
+                yield row + [""] * (width - len(row))
+        except csv.Error as error:
+            raise ValueError(f"not valid CSV: {error}") from error
+
+    def learn_decimal_mark(self, columns: Sequence[int]) -> None:
+        """Finds out from these columns whether 1,234 is about one or about a thousand."""
+        marks, has_comma = set(), False
+        for cells in self.rows():
+            for cell in (cells[column] for column in columns):
+                if "," in cell or "." in cell:
+                    has_comma = has_comma or "," in cell
+                    if not _GROUPED.fullmatch(cell) and cell[-1].isdigit():
+                        marks.add("," if cell.rfind(",") > cell.rfind(".") else ".")
+        if not has_comma:
+            self._decimal_mark = "."
+        elif len(marks) == 1:
+            self._decimal_mark = marks.pop()
+
+    def number(self, cell: str) -> float:
+        if self._decimal_mark == "." and cell.replace(".", "", 1).isdecimal() and len(cell) < 99:
+            return float(cell)
+        text = _SPACES.sub("", cell).replace("\u2212", "-")
+        if _GROUPED.fullmatch(text):
+            if self._decimal_mark is None:
+                raise ValueError(
+                    f"{cell} could be a decimal or have a thousands separator; "
+                    "save the numbers with a decimal point and no thousands separator"
+                )
+            if self._decimal_mark not in text:
+                text = re.sub("[.,]", "", text)
+        elif "," in text and "." in text:
+            text = text.replace("," if text.rfind(",") < text.rfind(".") else ".", "")
+        if text.endswith("%"):
+            raise ValueError(f"{cell} is a percentage; give a plain number")
+        return number(text)
+
+
+def as_text(cell: str) -> str:
+    """Undoes the guard that `csv_bytes` puts before a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def csv_bytes(rows: Iterable[Sequence[str]]) -> bytes:
+    """UTF-8 CSV in which a cell that a spreadsheet would run has an apostrophe in front."""
+    text = io.StringIO()
+    plain = csv.writer(text, lineterminator="\n")
+    # Where the separator is a semicolon, a spreadsheet would start a new cell in the middle of bare text.
+    quoted = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    for row in rows:
+        writer = quoted if re.search(r"[;\t\r]", "".join(row)) else plain
+        writer.writerow(
+            f"'{cell}" if _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell) else cell for cell in row
+        )
+    return text.getvalue().encode(errors="backslashreplace")

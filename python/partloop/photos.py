@@ -1,0 +1,194 @@
+"""The one decoder. Every photo comes out upright, as 8-bit RGB. All of it is safe to call from many threads."""
+
+import hashlib
+import io
+import math
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
+
+from partloop.errors import PartloopError
+
+MAX_PIXELS = 250_000_000
+MAX_BYTES = 1 << 30
+PHOTO_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in "jpg jpeg jpe jfif png webp tif tiff heic heif hif avif bmp gif".split()  # noqa: SIM905
+)
+
+Source = str | os.PathLike[str] | bytes
+
+# Naming the decoders keeps Pillow's other parsers away from downloads, loads only the one that is needed, and
+# lets MAX_PIXELS apply without changing the limit of a program that embeds us.
+_DECODERS = (
+    (rb"\xff\xd8\xff", "PIL.JpegImagePlugin", "JpegImageFile"),
+    (rb"\x89PNG", "PIL.PngImagePlugin", "PngImageFile"),
+    (rb"RIFF....WEBP", "PIL.WebPImagePlugin", "WebPImageFile"),
+    (rb"II[*+]\0|MM\0[*+]", "PIL.TiffImagePlugin", "TiffImageFile"),
+    (rb"....ftyp(avi[fs]|mif1.{4,16}avif)", "PIL.AvifImagePlugin", "AvifImageFile"),
+    (rb"....ftyp(he[iv][cxms]|mif1|msf1)", "pi_heif", "HeifImageFile"),
+    (rb"BM", "PIL.BmpImagePlugin", "BmpImageFile"),
+    (rb"GIF8", "PIL.GifImagePlugin", "GifImageFile"),
+)
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class PhotoError(PartloopError):
+    """A photo that cannot be read. The message names it."""
+
+
+class Header(NamedTuple):
+    """A photo's upright size, its EXIF orientation (1 to 8) and Pillow's name for its format."""
+
+    width: int
+    height: int
+    orientation: int
+    format: str
+
+
+def read_photo(source: Source, *, at_least: int | None = None) -> NDArray[np.uint8]:
+    """The upright (height, width, 3) pixels of a file or of its bytes. What is transparent becomes white.
+
+    With `at_least`, a JPEG may come out at 1/2, 1/4 or 1/8 of its size, the long side staying at least that.
+    """
+    with _opened(source) as stored:
+        turn = None if stored.format == "TIFF" else _TO_UPRIGHT.get(_orientation(stored))
+        if at_least and stored.format == "JPEG":
+            scale = at_least / max(stored.size)
+            stored.draft("RGB", (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
+        image = _as_rgb(stored)
+        return np.array(image if turn is None else image.transpose(turn))
+
+
+def photo_header(source: Source) -> Header:
+    with _opened(source) as image:
+        orientation = _orientation(image)
+        # Pillow turns a TIFF by itself.
+        sideways = orientation >= 5 and image.format != "TIFF"
+        width, height = image.size[::-1] if sideways else image.size
+        return Header(width, height, orientation, image.format or "")
+
+
+def photo_size(source: Source) -> tuple[int, int]:
+    """The upright (width, height), without decoding the pixels."""
+    return photo_header(source)[:2]
+
+
+def content_hash(path: str | os.PathLike[str]) -> str:
+    """The SHA-256 of a file, in hexadecimal."""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_photo_name(name: str) -> bool:
+    return not name.startswith(".") and name[name.rfind(".") :].lower() in PHOTO_SUFFIXES
+
+
+def find_photos(paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str]) -> list[Path]:
+    """The files among `paths`, and the photos at any depth in the folders, sorted within each folder.
+
+    A path that is not a folder is returned as it is, so that reading it reports what is wrong.
+    """
+    found: list[Path] = []
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        if path.is_dir():
+            found += (folder / name for folder, names in walk(path) for name in names if is_photo_name(name))
+        elif not is_stray(path.name):
+            found.append(path)
+    return list(dict.fromkeys(found))
+
+
+def is_stray(name: str) -> bool:
+    """Whether an operating system or a file server left this file or folder behind."""
+    litter = (".ds_store", "thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")
+    return name.startswith("._") or name.lower() in litter
+
+
+def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder with its files' names, sorted, without what is hidden or stray. Links are followed once."""
+
+    def visible(names: list[str]) -> list[str]:
+        return sorted(name for name in names if not name.startswith(".") and not is_stray(name))
+
+    seen = set()
+    for folder, folders, names in os.walk(root, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = visible(folders)
+        yield Path(folder), visible(names)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Image.Image]:
+    try:
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+            yield _parse_header(file)
+    except MemoryError:
+        raise
+    except Exception as error:  # Decoders meet damaged files with errors of every type.
+        name = "the photo" if isinstance(source, bytes) else os.fspath(source)
+        reason = getattr(error, "strerror", None) or str(error).strip() or "it is damaged"
+        raise PhotoError(f"cannot read {name}: {reason}") from error
+
+
+def _parse_header(file: IO[bytes]) -> Image.Image:
+    if file.seek(0, os.SEEK_END) > MAX_BYTES:
+        raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 30} GB")
+    file.seek(0)
+    start = file.read(32)
+    file.seek(0)
+    for signature, module, decoder in _DECODERS:
+        if re.match(signature, start, re.DOTALL):
+            image: Image.Image = getattr(import_module(module), decoder)(file)
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(
+                    f"{image.width}x{image.height} is over the limit of {MAX_PIXELS // 10**6} million pixels"
+                )
+            return image
+    raise ValueError("it is not a JPEG, PNG, WebP, TIFF, HEIC, AVIF, BMP or GIF" if start else "it is empty")
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        # The base method, because PNG's own decodes the whole photo.
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    except Exception:  # Viewers show a photo with damaged EXIF as it is stored.
+        return 1
+    return int(orientation) if orientation in _TO_UPRIGHT else 1
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        # Pillow's own conversion clips deep grey to white.
+        values = np.nan_to_num(np.asarray(image))
+        peak = float(values.max())
+        if image.mode == "F":
+            white = 1.0 if peak <= 1 else max(peak, 255.0)
+        else:
+            white = max(peak, 65535.0)
+        scaled = values.clip(0, None).astype(np.float32) * np.float32(255 / white)
+        image = Image.fromarray(scaled.round().astype(np.uint8))
+    if image.has_transparency_data:
+        front = image.convert("RGBA")
+        image = Image.new("RGB", image.size, "white")
+        image.paste(front, mask=front)
+    return image if image.mode == "RGB" else image.convert("RGB")
