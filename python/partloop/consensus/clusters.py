@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partloop.boxes import Floats, iou
-from partloop.consensus.groups import Ints, median, winners
+from partloop.consensus.groups import Ints, match, median, pairs, winners
 from partloop.consensus.table import Table
 
 SAME_OBJECT = 0.3
@@ -39,8 +39,35 @@ def cluster_boxes(table: Table, priority: Floats, overlap: float = SAME_OBJECT) 
         taken = taken[closeness[taken] >= overlap]
         leader[free[taken]] = free[leaders][photo[taken]]
         free = np.delete(free, taken)
-    heads, cluster = np.unique(leader, return_inverse=True)
+    clusters = _gather(table, leader)
+    for _ in range(REFINE):
+        clusters = _reassign(table, clusters, overlap)
+    return clusters
+
+REFINE = 1
+PULL = 0.1
+
+def _gather(table: Table, label: Ints) -> Clusters:
+    """Boxes of one question with the same label form a cluster."""
+    question = table.box_question
+    keys = question * (label.max(initial=0) + 1) + label
+    _, heads, cluster = np.unique(keys, return_index=True, return_inverse=True)
     return Clusters(question[heads], median(cluster, table.boxes, len(heads)), cluster)
+
+
+def _reassign(table: Table, clusters: Clusters, overlap: float) -> Clusters:
+    """Match each answer's boxes to the clusters' medians, which are surer than the boxes that led them."""
+    votes = np.bincount(clusters.cluster, minlength=len(clusters))
+    shared = np.flatnonzero(votes > 1)
+    box, row = pairs(table.box_question, clusters.question[shared])
+    closeness = iou(table.boxes[box], clusters.boxes[shared[row]])
+    near = closeness >= overlap
+    box, cluster, closeness = box[near], shared[row[near]], closeness[near]
+    slot = np.unique(table.answer[box] * len(clusters) + cluster, return_inverse=True)[1]
+    links = match(box, slot, closeness + PULL * np.log(votes[cluster]))
+    label = len(clusters) + np.arange(len(table.boxes))
+    label[box[links]] = cluster[links]
+    return _gather(table, label)
 
 
 def _renumber(ordered: Ints) -> Ints:

@@ -8,13 +8,14 @@ import numpy as np
 
 from partloop.consensus import voting
 from partloop.consensus.estimate import Estimate, verdicts, worker_records
+from partloop.consensus.model import worker_model
 from partloop.consensus.results import Consensus, Evidence
 from partloop.consensus.table import Table, tabulate
 from partloop.errors import PartloopError
 from partloop.labels import Answer
 
 _VOTES = {"paper": voting.paper, "majority": voting.majority}
-METHODS = tuple(_VOTES)
+METHODS = ("auto", *_VOTES)
 _OWNER = "\0owner"
 
 
@@ -39,7 +40,8 @@ def merge_answers(
 
     table = tabulate([*kept, *truth.values()])
     is_truth = table.worker == (table.workers.index(_OWNER) if truth else -1)
-    found = _overrule(table, _VOTES[method](table), is_truth)
+    found = worker_model(table, evidence, is_truth, is_truth & False) if method == "auto" else _VOTES[method](table)
+    found = _overrule(table, found, is_truth)
     workers = worker_records(table, found)
     workers.pop(_OWNER, None)
     return Consensus(
