@@ -133,8 +133,9 @@ def _inspect_onnx(path: Path) -> tuple[str, int]:
     if not found.items() >= _CONTRACT.items() or not isinstance(ends["grid"].shape[2], int):
         has = ", ".join(f"{name} {end.type} {end.shape}" for name, end in ends.items())
         raise PartloopError(
-            f"{path} is not a backbone. It must take pixels (uint8: height, width, 3) and patches (one int64), "
-            f"and give grid (float: rows, cols, C) and summary (float: C), with C fixed. It has: {has}"
+            f"{path} is not a backbone. It must take pixels (uint8: height, width, 3) and patches "
+            f"(one int64), and give grid (float: rows, cols, C) and summary (float: C), with C fixed. "
+            f"It has: {has}"
         )
     identity = session.get_modelmeta().custom_metadata_map.get(_IDENTITY_KEY) or _digest(path)
     return identity, ends["grid"].shape[2]

@@ -6,6 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,8 +14,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from partloop.backbone.folders import cache_folder
 from partloop.backbone.runtime import check_device, start_session
 from partloop.errors import PartloopError
+from partloop.files import write_atomically
 from partloop.photos import read_photo
 from partloop.threads import thread_count
 
@@ -90,9 +93,21 @@ class Backbone:
     def _session(self, threads: int) -> "InferenceSession":
         with self._lock:
             if threads not in self._sessions:
-                graph = str(self._graph) if isinstance(self._graph, Path) else self._graph()
-                self._sessions[threads] = start_session(graph, threads, self.device)
+                self._sessions[threads] = self._start(threads)
             return self._sessions[threads]
+
+    def _start(self, threads: int) -> "InferenceSession":
+        if isinstance(self._graph, Path):
+            return start_session(str(self._graph), threads, self.device)
+        # Building the graph takes several times as long as loading it, so it is kept.
+        kept = cache_folder() / "graphs" / f"{self.identity}.onnx"
+        with suppress(Exception):  # Absent or damaged.
+            return start_session(str(kept), threads, self.device)
+        graph = self._graph()
+        with suppress(OSError):
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(kept, graph)
+        return start_session(graph, threads, self.device)
 
     def _forget_sessions(self) -> None:
         self._lock = threading.Lock()

@@ -1,11 +1,15 @@
 """ONNX Runtime sessions that use just the threads and the device asked for."""
 
+import os
 from typing import TYPE_CHECKING
 
 from partloop.errors import PartloopError
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession
+
+# Unless this is set before it loads, ONNX Runtime stores a device id and reports its use to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 

@@ -1,4 +1,4 @@
-"""VGG-16's convolutions (Simonyan and Zisserman 2015) as an ONNX graph, from weights named as timm saves them."""
+"""VGG-16's convolutions (Simonyan and Zisserman 2015) as an ONNX graph, from timm's weights."""
 
 from partloop.backbone.graph import Graph, Weights, ints
 
