@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.20)
+project(partloop VERSION 0.1.0 LANGUAGES CXX)
+
+option(PARTLOOP_WERROR "Treat warnings as errors" OFF)
+option(PARTLOOP_TESTS "Build the C++ tests" OFF)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+if(SKBUILD)
+  # The wheel takes Eigen from the cmeel-eigen build requirement.
+  list(TRANSFORM CMAKE_PREFIX_PATH APPEND /cmeel.prefix OUTPUT_VARIABLE eigen_hints)
+endif()
+find_package(Eigen3 REQUIRED NO_MODULE HINTS ${eigen_hints})
+find_package(OpenMP REQUIRED)
+
+add_library(partloop_warnings INTERFACE)
+target_compile_options(partloop_warnings INTERFACE -Wall -Wextra $<$<BOOL:${PARTLOOP_WERROR}>:-Werror>)
+
+set(sources
+  src/base/buffer.cpp
+  src/base/parallel.cpp
+  src/simd/dispatch.cpp
+)
+# Compiled once for each instruction set.
+set(kernels
+)
+
+function(partloop_configure target)
+  target_include_directories(${target} PRIVATE include src)
+  target_link_libraries(${target} PRIVATE
+    $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:partloop_warnings> OpenMP::OpenMP_CXX)
+  target_compile_definitions(${target} PRIVATE EIGEN_DONT_PARALLELIZE EIGEN_MPL2_ONLY)
+  target_compile_options(${target} PRIVATE -fno-math-errno)
+endfunction()
+
+add_library(partloop STATIC ${sources})
+add_library(partloop::partloop ALIAS partloop)
+partloop_configure(partloop)
+target_compile_features(partloop PUBLIC cxx_std_17)
+target_include_directories(partloop INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+
+# Eigen is renamed for each instruction set, or the linker would mix their template instances.
+function(partloop_add_kernels isa)
+  add_library(partloop_${isa} OBJECT ${kernels})
+  partloop_configure(partloop_${isa})
+  target_compile_definitions(partloop_${isa} PRIVATE PARTLOOP_TARGET=${isa} Eigen=Eigen_${isa})
+  target_compile_options(partloop_${isa} PRIVATE -ffp-contract=fast ${ARGN})
+  target_sources(partloop PRIVATE $<TARGET_OBJECTS:partloop_${isa}>)
+endfunction()
+
+partloop_add_kernels(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  partloop_add_kernels(avx2 -mavx2 -mfma)
+endif()
