@@ -23,6 +23,10 @@ class Page:
     hits: list[Hit]
     following: str | None = None
     """The token of the next page, if there is one."""
+    query: str = ""
+    """Which part of the search this is, where a service needs several queries for one term."""
+    next_query: str | None = None
+    """The token to go on with, once this part has no more to give."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +40,7 @@ class Unusable(Exception):
 
 
 class Unreachable(Unusable):
-    """The fault may pass, and may not be this hit's own."""
+    """The fault is the service's and may pass, so many of these in a row mean that it is down."""
 
 
 class Source(Protocol):
@@ -45,6 +49,10 @@ class Source(Protocol):
     @property
     def remote(self) -> bool:
         """Whether photos are downloaded, and so may be placeholders and are worth keeping across a crash."""
+
+    @property
+    def parallel(self) -> int | None:
+        """How many photos to fetch at once. None: one for each thread that may run."""
 
     def search(self, term: str, token: str | None = None) -> Page:
         """A page of results, best first. A token outlives the process. Raises PartloopError."""

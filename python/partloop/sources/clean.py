@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import Image
 
-from partloop.photos import read_photo
+from partloop.photos import photo_header, read_photo
 
-_JPEG, _PNG = b"\xff\xd8", b"\x89PNG"
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")
 _END, _COMMENT = 0xD9, 0xFE
 _APPLICATION = range(0xE0, 0xF0)
 _ABOUT_COLOUR = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")
-_HARMLESS_IN_PNG = {"dpi", "aspect", "gamma", "srgb", "chromaticity", "interlace"}
+_PNG_PICTURE = b"IHDR PLTE IDAT IEND tRNS pHYs gAMA sRGB cHRM iCCP sBIT bKGD".split()
+_BARE_WEBP = (b"WEBPVP8 ", b"WEBPVP8L")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,28 +25,34 @@ class Cleaned:
     pixels: NDArray[np.uint8]
 
 
-def clean(content: bytes) -> Cleaned:
-    """Upright, at full size and without metadata. Encodes again only if it must. Raises PhotoError."""
-    pixels = read_photo(content)
-    if content.startswith((_JPEG, _PNG)):
-        with Image.open(io.BytesIO(content)) as image:
-            upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
-            plain = upright and image.mode in ("RGB", "L")
-            if plain and content.startswith(_JPEG):
-                return Cleaned(_without_metadata(content), ".jpg", pixels)
-            if plain and image.info.keys() <= _HARMLESS_IN_PNG:
-                return Cleaned(content, ".png", pixels)
+def clean(content: bytes, longest: int | None = None) -> Cleaned:
+    """Upright, without metadata and no longer than `longest`. Encodes only if it must. Raises PhotoError."""
+    header = photo_header(content)
+    # One more pixel than the limit, so that a photo that was decoded smaller is never taken for the original.
+    pixels = read_photo(content, at_least=None if longest is None else longest + 1)
+    if longest is not None and max(pixels.shape) > longest:
+        smaller = Image.fromarray(pixels)
+        smaller.thumbnail((longest, longest), Image.Resampling.LANCZOS)
+        pixels = np.asarray(smaller)
+    elif header.orientation == 1:
+        if header.format == "JPEG":
+            return Cleaned(_bare_jpeg(content), ".jpg", pixels)
+        if header.format == "PNG":
+            return Cleaned(_bare_png(content), ".png", pixels)
+        if header.format == "BMP" or content.startswith(_BARE_WEBP, 8):
+            return Cleaned(content, f".{header.format.lower()}", pixels)
     encoded = io.BytesIO()
-    if content.startswith(_PNG) or max(pixels.shape) > 65_500:  # JPEG's longest side
+    if header.format == "PNG" or max(pixels.shape) > 65_500:  # JPEG's longest side
         Image.fromarray(pixels).save(encoded, "PNG")
         return Cleaned(encoded.getvalue(), ".png", pixels)
     Image.fromarray(pixels).save(encoded, "JPEG", quality=95, subsampling=0)
     return Cleaned(encoded.getvalue(), ".jpg", pixels)
 
 
-def _without_metadata(jpeg: bytes) -> bytes:
+def _bare_jpeg(jpeg: bytes) -> bytes:
     """The same compressed pixels, less EXIF, XMP, comments and whatever follows the picture."""
-    kept, position = [], 0
+    kept: list[bytes] = []
+    position = 0
     while marker := _MARKER.search(jpeg, position):
         kind, body = marker[0][1], marker.end()
         if kind == _END:
@@ -56,3 +62,14 @@ def _without_metadata(jpeg: bytes) -> bytes:
         kept.append(jpeg[position : marker.start() if private else end])
         position = end
     return b"".join([*kept, jpeg[position:]])
+
+
+def _bare_png(png: bytes) -> bytes:
+    kept, position, kind = [png[:8]], 8, b""
+    while position < len(png) and kind != b"IEND":
+        end = position + 12 + int.from_bytes(png[position : position + 4])
+        kind = png[position + 4 : position + 8]
+        if kind in _PNG_PICTURE:
+            kept.append(png[position:end])
+        position = end
+    return b"".join(kept)

@@ -9,7 +9,7 @@ from partloop.sources.base import Hit, Page
 
 _VERSION = 1
 _PATIENCE = 3
-"""Pages in a row with nothing new that end a search. Services repeat pages, and send empty ones."""
+"""Pages in a row with nothing new that end a query. Services repeat pages, and send empty ones."""
 
 Search = Callable[[str, str | None], Page]
 
@@ -49,10 +49,15 @@ class Cursor:
 
     def _walk(self, search: Search, term: str) -> Iterator[Hit]:
         token = self.tokens.get(term)
+        query = ""
         listed: set[str] = set()
         fruitless = 0
-        while fruitless < _PATIENCE:
+        while True:
             page = search(term, token)
+            if not page.hits and (token or page.following):
+                page = search(term, token)  # An empty page amid results is often a passing fault.
+            if page.query != query:
+                query, listed, fruitless = page.query, set(), 0
             fruitless += 1
             for hit in page.hits:
                 if hit.name not in listed:
@@ -62,6 +67,6 @@ class Cursor:
                     self.seen.add(hit.name)
                     self.tokens[term] = token
                     yield hit
-            if page.following is None:
+            token = page.following if page.following and fruitless < _PATIENCE else page.next_query
+            if token is None:
                 return
-            token = page.following

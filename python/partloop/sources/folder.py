@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from partloop.errors import PartloopError
-from partloop.photos import find_photos
+from partloop.photos import MAX_BYTES, find_photos
 from partloop.sources.base import Fetched, Hit, Page, Unusable
 
 
@@ -23,6 +23,7 @@ class FolderSource:
     """
 
     remote = False
+    parallel = None
 
     def __init__(self, root: Path, keywords: Sequence[str], seed: int = 0) -> None:
         if not root.is_dir():
@@ -48,8 +49,11 @@ class FolderSource:
         return Page([Hit(_printable(name), str(self._root / name)) for name in names])
 
     def fetch(self, hit: Hit) -> Fetched:
+        path = Path(hit.location)
         try:
-            return Fetched(Path(hit.location).read_bytes())
+            if not 0 < path.stat().st_size <= MAX_BYTES:
+                raise Unusable(f"empty, or larger than {MAX_BYTES >> 30} GB")
+            return Fetched(path.read_bytes())
         except OSError as error:
             raise Unusable(f"cannot be read: {error.strerror}") from error
 

@@ -1,0 +1,86 @@
+"""What the duplicate check costs as a project grows, and which altered copies it finds."""
+
+import argparse
+import io
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageEnhance
+
+from partloop.photos import find_photos, read_photo
+from partloop.sources.duplicates import DuplicateIndex, fingerprint
+
+
+def recompressed(image, quality):
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=quality)
+    return Image.open(file)
+
+
+def trimmed(image, share):
+    width, height = image.size
+    return image.crop((width * share, height * share, width * (1 - share), height * (1 - share)))
+
+
+def captioned(image):
+    image = image.copy()
+    ImageDraw.Draw(image).text((10, image.height - 30), "(c) the author 2020", font_size=image.width // 25)
+    return image
+
+
+ALTERATIONS = {
+    "JPEG quality 30": lambda image: recompressed(image, 30),
+    "a third of the size": lambda image: recompressed(image.reduce(3), 70),
+    "15% brighter": lambda image: ImageEnhance.Brightness(image).enhance(1.15),
+    "a caption added": captioned,
+    "1% cut from each edge": lambda image: trimmed(image, 0.01),
+    "2% cut from each edge": lambda image: trimmed(image, 0.02),
+    "5% cut from each edge": lambda image: trimmed(image, 0.05),
+}
+
+
+def fill(marks):
+    """An index of the fingerprints, and how many were taken for copies of an earlier one."""
+    index, copies = DuplicateIndex(), 0
+    for position, mark in enumerate(marks):
+        copies += index.find(mark) is not None
+        index.add(mark, position)
+    return index, copies
+
+
+def print_cost(sizes):
+    print(
+        "| Random pictures | Seconds to look up and add all | µs each | Taken for copies |\n|---|---|---|---|"
+    )
+    random = np.random.default_rng(0)
+    for size in sizes:
+        marks = [fingerprint(random.integers(0, 256, (12, 12, 3), np.uint8)) for _ in range(size)]
+        start = time.perf_counter()
+        _, copies = fill(marks)
+        seconds = time.perf_counter() - start
+        print(f"| {size:,} | {seconds:.2f} | {seconds / size * 1e6:.0f} | {copies} |")
+
+
+def print_accuracy(folder):
+    paths = find_photos([folder])
+    index, copies = fill(fingerprint(read_photo(path)) for path in paths)
+    sample = [position for position, path in enumerate(paths) if path.parent.name == "test"]
+    found = dict.fromkeys(ALTERATIONS, 0)
+    for position in sample:
+        image = Image.fromarray(read_photo(paths[position]))
+        for name, alter in ALTERATIONS.items():
+            found[name] += index.find(fingerprint(np.asarray(alter(image)))) == position
+    print(f"\n| Photos | Taken for copies |\n|---|---|\n| distinct | {copies} of {len(paths)} |")
+    for name, count in found.items():
+        print(f"| {name} | {count} of {len(sample)} |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
+    print_cost(parser.parse_args().sizes)
+    dishes = Path(os.environ.get("PARTLOOP_DATA", "../shared/data")) / "dishes"
+    if dishes.is_dir():
+        print_accuracy(dishes)

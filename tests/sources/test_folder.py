@@ -1,0 +1,61 @@
+import os
+
+import pytest
+
+from partloop.errors import PartloopError
+from partloop.sources import Collector, FolderSource
+from sources.pictures import encode, jpeg, picture
+
+
+def fill(root, names):
+    for seed, name in enumerate(names):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(jpeg(seed))
+
+
+def names(source, term):
+    return [hit.name for hit in source.search(term).hits]
+
+
+def test_a_subfolder_is_a_keywords_results_however_it_is_spelt(tmp_path):
+    fill(
+        tmp_path, ["Miso_Soup/2024/a.JPG", "gyu\u0304don/b.jpg", "rice/c.jpg", "loose.jpg", "rice/notes.txt"]
+    )
+    source = FolderSource(tmp_path, ["miso soup", "gyūdon", "egg"])
+    assert names(source, "miso soup") == ["Miso_Soup/2024/a.JPG", "loose.jpg"]
+    assert names(source, "gyūdon") == ["gyu\u0304don/b.jpg", "loose.jpg"]
+    assert names(source, "egg") == ["loose.jpg"]
+    assert source.other_keywords() == ["rice"]
+
+
+def test_any_other_folder_is_one_pool_for_all(tmp_path):
+    fill(tmp_path, ["a.jpg", "2024/b.jpg"])
+    source = FolderSource(tmp_path, ["ramen", "udon"])
+    assert sorted(names(source, "ramen")) == sorted(names(source, "udon")) == ["2024/b.jpg", "a.jpg"]
+    assert source.other_keywords() == []
+
+
+def test_the_seed_alone_fixes_the_order(tmp_path):
+    for root in "ab":
+        fill(tmp_path / root, [f"{n}.jpg" for n in range(12)])
+    first, moved, reseeded = (
+        names(FolderSource(tmp_path / root, [], seed), "x") for root, seed in [("a", 0), ("b", 0), ("a", 1)]
+    )
+    assert first == moved != reseeded
+
+
+def test_odd_files_are_kept_or_explained(tmp_path):
+    fill(tmp_path / "in", [os.fsdecode(b"caf\xe9.jpg")])
+    (tmp_path / "in" / "large.jpg").write_bytes(encode(picture(5, (2000, 100))))
+    (tmp_path / "in" / "link.jpg").symlink_to("gone")
+    os.mkfifo(tmp_path / "in" / "pipe.jpg")
+    harvest = Collector(FolderSource(tmp_path / "in", []), tmp_path / "out").collect(["x"], 4)
+    assert {photo.name: photo.width for photo in harvest.photos} == {"caf\\xe9.jpg": 128, "large.jpg": 2000}
+    assert {rejection.name for rejection in harvest.rejections} == {"link.jpg", "pipe.jpg"}
+
+
+def test_a_missing_or_empty_folder_is_an_error(tmp_path):
+    with pytest.raises(PartloopError, match="does not exist"):
+        FolderSource(tmp_path / "absent", [])
+    with pytest.raises(PartloopError, match="no photos"):
+        FolderSource(tmp_path, [])
