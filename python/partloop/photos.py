@@ -1,10 +1,11 @@
-"""The one decoder. Every photo comes out upright, as 8-bit RGB. All of it is safe to call from many threads."""
+"""The one decoder, safe to call from many threads. Every photo comes out upright, as 8-bit RGB."""
 
 import hashlib
 import io
 import math
 import os
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -47,6 +48,10 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+
+
+# Cameras often write faulty EXIF, of which only the orientation matters here.
+warnings.filterwarnings("ignore", "Tag data larger|(Possibly c|C)orrupt EXIF|Metadata Warning", module="PIL")
 
 
 class PhotoError(PartloopError):
@@ -181,10 +186,8 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         # Pillow's own conversion clips deep grey to white.
         values = np.nan_to_num(np.asarray(image))
         peak = float(values.max())
-        if image.mode == "F":
-            white = 1.0 if peak <= 1 else max(peak, 255.0)
-        else:
-            white = max(peak, 65535.0)
+        usual = 65535.0 if image.mode != "F" else 1.0 if peak <= 1 else 255.0
+        white = max(peak, usual)
         scaled = values.clip(0, None).astype(np.float32) * np.float32(255 / white)
         image = Image.fromarray(scaled.round().astype(np.uint8))
     if image.has_transparency_data:

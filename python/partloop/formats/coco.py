@@ -17,6 +17,7 @@ def read(document: dict[str, Any], path: Path, draft: Draft) -> None:
             raise ValueError('this COCO file lists images but has no "annotations"')
         place.at = "categories"
         names = _read_categories(document, draft)
+        offered = frozenset(names.values())
         place.at = "licenses"
         listed = document.get("licenses") or []
         licences = {str(item.get("id")): item for item in listed if isinstance(item, dict)}
@@ -29,6 +30,7 @@ def read(document: dict[str, Any], path: Path, draft: Draft) -> None:
             if entries.setdefault(_key(image["id"]), entry) is not entry:
                 raise ValueError(f"the id {image['id']} is already that of another image")
             entry.coco_id = image["id"] if isinstance(image["id"], str) else int(image["id"])
+            entry.offered = offered
             entry.path_hint = str(image.get("path") or "")
             entry.credit = _credit(image, licences.get(str(image.get("license")), {}))
             if isinstance(image.get("checked"), dict):
@@ -63,11 +65,10 @@ def _read_categories(document: dict[str, Any], draft: Draft) -> dict[str, str]:
             raise ValueError(f"the id {key} is given to both {names[key]!r} and {name!r}")
     declared = dict(names)
     # Roboflow lists the parent of all classes as class 0.
-    if len(categories) > 1 and all(
-        other.get("supercategory") == names.get("0", 0) for other in categories[1:]
-    ):  # noqa: SIM102
-        if not any(_key(item["category_id"]) == "0" for item in document["annotations"]):
-            del declared["0"]
+    parents = {str(category.get("supercategory")) for category in categories[1:]}
+    used = (_key(item["category_id"]) for item in document["annotations"])
+    if parents == {names.get("0")} and "0" not in used:
+        del declared["0"]
     draft.declare(list(declared.values()))
     if numbered:
         draft.category_ids.update({name: int(key) for key, name in declared.items()})

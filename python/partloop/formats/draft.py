@@ -1,5 +1,6 @@
 """What readers fill in as they go, and the one place where it becomes clean `Labels`."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from partloop.formats.locate import PhotoFinder, settle
 from partloop.formats.parsing import MAX_BOXES
 from partloop.formats.repairs import Repair, Repairs, some
 from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
-from partloop.photos import Header, PhotoError, photo_header
+from partloop.photos import Header, PhotoError, is_photo_name, photo_header
 from partloop.progress import progress
 
 UNNAMED = "object"
@@ -43,9 +44,15 @@ class Entry:
     """Whether the boxes are shares of the photo's width and height."""
     path_hint: str = ""
     name_is_stem: bool = False
+    alias: str = ""
+    """The name to try if no photo has that stem."""
+    label_file: Path | None = None
+    """Its own, in formats that have one a photo."""
     checked: dict[str, float] | None = None
     credit: Credit | None = None
     coco_id: int | str | None = None
+    offered: frozenset[str] = frozenset()
+    """The categories that its file declares."""
 
     def add(self, category: str, box: Box, probability: float = 1.0, ignore: bool = False) -> None:
         if len(self.annotations) >= MAX_BOXES:
@@ -61,28 +68,36 @@ class Entry:
 
 
 class Draft:
-    def __init__(self) -> None:
+    def __init__(self, every_annotator: bool) -> None:
+        self.every_annotator = every_annotator
         self.categories: dict[str, None] = {}
         """Those that the file declares, in its order. Others follow as they appear."""
         self.category_ids: dict[str, int] = {}
-        self.entries: dict[tuple[Path, str], Entry] = {}
+        self.entries: dict[tuple[Path, str, str], Entry] = {}
         self.repairs = Repairs()
 
     def declare(self, names: list[str]) -> None:
         self.categories.update(dict.fromkeys(names))
 
     def photo(self, name: str, home: Path, split: str = "", size: tuple[int, int] | None = None) -> Entry:
-        entry = self.entries.get((home, name))
+        entry = self.entries.get((home, split, name))
         if entry is None:
             if not name:
                 raise ValueError("the photo has no name")
-            entry = self.entries[home, name] = Entry(name, home, split)
+            entry = self.entries[home, split, name] = Entry(name, home, split)
         entry.size = entry.size or size
         return entry
 
     def finish(self, source: Path, images: Path | None) -> LabelFile:
-        entries = list(self.entries.values())
-        paths = _locate(entries, images)
+        entries, paths = _locate(list(self.entries.values()), images)
+        for entry in entries:
+            self.declare([*(annotation.category for annotation in entry.annotations), *(entry.checked or ())])
+        # Of files read together, each speaks only for its own categories.
+        partial = {
+            offered: dict.fromkeys(sorted(offered), 1.0)
+            for offered in {entry.offered for entry in entries}
+            if offered and not offered.issuperset(self.categories)
+        }
         _name_uniquely(entries, paths, source)
         labels = LabelFile([], [])
         for entry, path in progress(
@@ -96,6 +111,8 @@ class Draft:
             if entry.fractions and not (header or entry.size):
                 labels.skipped.append(entry.name)
                 continue
+            if entry.checked is None:
+                entry.checked = partial.get(entry.offered)
             self._fit(entry, header)
             labels.photos.append(self._tidy(entry, path))
             if entry.coco_id is not None:
@@ -112,8 +129,6 @@ class Draft:
         labels.notes += self.repairs.notes()
         if not labels.photos:
             raise PartloopError("; ".join([f"{source} holds no labelled photo", *labels.notes]))
-        for entry in entries:
-            self.declare([*(annotation.category for annotation in entry.annotations), *(entry.checked or ())])
         labels.categories, labels.category_ids = list(self.categories), self.category_ids
         return labels
 
@@ -158,16 +173,25 @@ class Draft:
         )
 
 
-def _locate(entries: list[Entry], images: Path | None) -> list[Path | None]:
+def _locate(entries: list[Entry], images: Path | None) -> tuple[list[Entry], list[Path | None]]:
+    """The entries, those that give one photo the same name joined into one, and their photos."""
     finder = PhotoFinder(images)
-    found = []
+    distinct: dict[object, tuple[Entry, tuple[str, int] | None]] = {}
     for entry in entries:
         hinted = entry.home / entry.path_hint if entry.path_hint and not images else None
         if hinted and _is_file(hinted):
-            found.append((str(hinted), 0))
+            match: tuple[str, int] | None = str(hinted), 0
         else:
-            found.append(finder.find(entry.name, entry.home, entry.split))
-    return settle([entry.name for entry in entries], found)
+            match = finder.find(entry.name, entry.home, entry.split)
+            if not match and entry.alias and (other := finder.find(entry.alias, entry.home)):
+                match = other[0], 0
+        key = (entry.name, match[0]) if match and not entry.fractions else id(entry)
+        first, _ = distinct.setdefault(key, (entry, match))
+        if first is not entry:
+            first.annotations += entry.annotations
+            first.offered |= entry.offered
+    entries = [entry for entry, _ in distinct.values()]
+    return entries, settle([entry.name for entry in entries], [match for _, match in distinct.values()])
 
 
 def _is_file(path: Path) -> bool:
@@ -179,11 +203,18 @@ def _is_file(path: Path) -> bool:
 
 def _name_uniquely(entries: list[Entry], paths: list[Path | None], source: Path) -> None:
     """Where two folders use one name, as splits do, all names get their folder in front."""
+    aliases = Counter(entry.alias or entry.name for entry in entries)
     for entry, path in zip(entries, paths, strict=True):
         if entry.name_is_stem:
-            entry.name = path.name if path else f"{entry.name}.jpg"
-    if len({entry.name for entry in entries}) < len(entries):
-        root = source if source.is_dir() else source.parent
-        for entry in entries:
+            guess = entry.name if is_photo_name(entry.name) else f"{entry.name}.jpg"
+            entry.name = (
+                path.name if path else entry.alias if entry.alias and aliases[entry.alias] == 1 else guess
+            )
+    names = [entry.name for entry in entries]
+    root = source if source.is_dir() else source.parent
+    for with_split in (False, True):
+        if len({entry.name for entry in entries}) == len(entries):
+            return
+        for entry, name in zip(entries, names, strict=True):
             folder = entry.home.relative_to(root) if entry.home.is_relative_to(root) else entry.home
-            entry.name = (folder / entry.name).as_posix()
+            entry.name = f"{folder / entry.split if with_split else folder}/{name}".removeprefix("./")

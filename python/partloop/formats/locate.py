@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
@@ -76,7 +76,7 @@ class PhotoFinder:
         self._layouts: dict[tuple[Path, str], list[str]] = {}
 
     def find(self, name: str, home: Path, split: str = "") -> tuple[str, int] | None:
-        """The photo that a label file in the folder `home` calls `name`, and how many parts of the name agree.
+        """The photo that a label file in `home` calls `name`, and how many parts of the name agree.
 
         `split` is the label file's own name, as in `instances_val2017`.
         """
@@ -89,6 +89,8 @@ class PhotoFinder:
             for folder in self._layouts[home, split]:
                 if path := self._below(folder, parts[start:]):
                     return path, len(parts) - start
+        if len(parts) > 1 and not self._images and (path := self._below(str(Path.cwd()), parts)):
+            return path, len(parts)
         return self._anywhere(parts)
 
     def _listing(self, folder: str) -> _Listing:
@@ -125,7 +127,7 @@ class PhotoFinder:
         for level in (home, *home.parents[:2]):
             if _LABEL_FOLDERS.match(level.name):
                 beside = self._children(level.parent, _PHOTO_FOLDERS)
-                roots += [folder / home.relative_to(level) for folder in beside]
+                roots += [folder / home.relative_to(level) for folder in beside] + beside
                 if level == home:
                     roots.append(home.parent)
         for root in roots:
@@ -136,20 +138,25 @@ class PhotoFinder:
             yield home / next(iter(below))
 
     @cached_property
-    def _index(self) -> dict[str, list[Path]]:
-        index = defaultdict(list)
+    def _index(self) -> dict[tuple[str, ...], list[Path]]:
+        """Every photo below `images`, by its stem alone and with its folder."""
+        index: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         for folder, names in walk(self._images) if self._images else ():
             for name in filter(is_photo_name, names):
-                index[_fold(stem_of(name))].append(folder / name)
+                for key in ((stem_of(name),), (folder.name, stem_of(name))):
+                    index[tuple(map(_fold, key))].append(folder / name)
         return index
 
     def _anywhere(self, parts: list[str]) -> tuple[str, int] | None:
-        alike = self._index.get(_fold(stem_of(parts[-1])), [])
-        return (str(alike[0]), 1) if len(alike) == 1 else None
+        key = tuple(map(_fold, (*parts[-2:-1], stem_of(parts[-1]))))
+        for tail in (key, key[-1:]):
+            if len(alike := self._index.get(tail, [])) == 1:
+                return str(alike[0]), len(tail)
+        return None
 
 
-def settle(names: list[str], found: list[tuple[str, int] | None]) -> list[Path | None]:
-    """Gives a file that several names lead to (`a/1.jpg`, `b/1.jpg`) only to a name that spells it in full."""
+def settle(names: Sequence[str], found: list[tuple[str, int] | None]) -> list[Path | None]:
+    """Gives a file that several names lead to (`a/1.jpg`, `b/1.jpg`) only to one that spells it fully."""
     claims = Counter(match[0] for match in found if match)
 
     def sure(name: str, path: str, agreeing: int) -> bool:
@@ -160,3 +167,9 @@ def settle(names: list[str], found: list[tuple[str, int] | None]) -> list[Path |
         Path(match[0]) if match and sure(name, *match) else None
         for name, match in zip(names, found, strict=True)
     ]
+
+
+def locate_photos(names: Sequence[str], beside: Path, images: Path | None = None) -> list[Path | None]:
+    """The photos that the file `beside` means by these distinct names."""
+    finder, home = PhotoFinder(images), beside.parent
+    return settle(names, [finder.find(name, home, beside.stem) for name in names])

@@ -40,12 +40,13 @@ def parse_json(text: str, where: object) -> Any:
         raise PartloopError(f"{where}: not valid JSON: {error}") from error
 
 
-def parse_xml(content: str | bytes, where: object) -> ElementTree.Element:
+def parse_xml(path: Path) -> ElementTree.Element:
     """Expat fetches no external entity, and itself refuses entities that multiply."""
+    content = read_bytes(path)
     try:
         return ElementTree.fromstring(content.lstrip())
     except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise PartloopError(f"{where}: not valid XML: {error}") from error
+        raise PartloopError(f"{path}: not valid XML: {error}") from error
 
 
 def number(value: Any) -> float:
@@ -76,9 +77,9 @@ class Place:
 
 
 @contextmanager
-def reading(path: object) -> Iterator[Place]:
+def reading(path: object, place: Place | None = None) -> Iterator[Place]:
     """Turns what a wrongly shaped file makes a reader raise into an error that names the place."""
-    place = Place()
+    place = place or Place()
     try:
         yield place
     except PartloopError:

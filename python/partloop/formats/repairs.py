@@ -30,6 +30,9 @@ class Repair(Enum):
     RESPELT = "read {n} category {names} in the letter case first used"
     NOT_DATA = "passed over {n} {rows} holding no label"
     NO_LABEL_FILE = "left out {n} {photos} with no label file; an empty file marks a photo with no object"
+    BACKGROUND = "took {n} {photos} with no label file to hold no object, as Ultralytics does"
+    NO_CLASS_NAMES = "found no data.yaml, classes.txt or obj.names, so the classes are named by their ids"
+    JOINED = "read {n} sets of labels as one; name one of them to read it alone"
     OTHER_FILE = "passed over {n} {files} holding no labels"
 
 

@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from partloop.errors import PartloopError
-from partloop.formats.parsing import number
+from partloop.formats.parsing import Place, number, size_of
 
 if TYPE_CHECKING:
     from _csv import Reader
 
+NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014", "\\n", "<na>"}
 _TITLE_LINES = 50
 _FORMULA = re.compile(r"['\s]*[=+\-@]|'*[\t\r]")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"[+-]?[1-9]\d?[.,]\d{3}")
 _SPACES = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))|\s*px$")
 
 # One cell holds all of an MTurk answer, which can be longer than the default of 128 kB.
@@ -29,7 +30,7 @@ def column_key(title: str) -> str:
     return re.sub(r"\((px|pixels?)\)|\[(px|pixels?)\]|[\W_]", "", title.lower())
 
 
-class Sheet:
+class Sheet(Place):
     """The rows below the first line that `is_header` accepts, whichever separator they have."""
 
     def __init__(self, text: str, path: Path, is_header: Callable[[list[str]], bool]) -> None:
@@ -72,6 +73,7 @@ class Sheet:
         try:
             for cells in reader:
                 self.line = self._above + 1 + reader.line_num
+                self.at = f"line {self.line}"
                 row = [cell.strip() for cell in cells]
                 if not any(row) or (row[0].lstrip("\ufeff") == self.titles[0] and row[1:] == self.titles[1:]):
                     continue
@@ -83,6 +85,7 @@ class Sheet:
                 yield row + [""] * (width - len(row))
         except csv.Error as error:
             raise ValueError(f"not valid CSV: {error}") from error
+        self.at = ""
 
     def learn_decimal_mark(self, columns: Sequence[int]) -> None:
         """Finds out from these columns whether 1,234 is about one or about a thousand."""
@@ -93,20 +96,21 @@ class Sheet:
                     has_comma = has_comma or "," in cell
                     if not _GROUPED.fullmatch(cell) and cell[-1].isdigit():
                         marks.add("," if cell.rfind(",") > cell.rfind(".") else ".")
-        if not has_comma:
+        if not has_comma and (marks or self.separator != ";"):
             self._decimal_mark = "."
         elif len(marks) == 1:
             self._decimal_mark = marks.pop()
 
     def number(self, cell: str) -> float:
-        if self._decimal_mark == "." and cell.replace(".", "", 1).isdecimal() and len(cell) < 99:
+        digits = cell.replace(".", "", 1) if self._decimal_mark == "." else cell
+        if digits.isdecimal() and len(cell) < 99:
             return float(cell)
         text = _SPACES.sub("", cell).replace("\u2212", "-")
         if _GROUPED.fullmatch(text):
             if self._decimal_mark is None:
                 raise ValueError(
                     f"{cell} could be a decimal or have a thousands separator; "
-                    "save the numbers with a decimal point and no thousands separator"
+                    "save it with commas between cells, decimal points and no thousands separators"
                 )
             if self._decimal_mark not in text:
                 text = re.sub("[.,]", "", text)
@@ -115,6 +119,13 @@ class Sheet:
         if text.endswith("%"):
             raise ValueError(f"{cell} is a percentage; give a plain number")
         return number(text)
+
+    def size(self, width: str, height: str) -> tuple[int, int] | None:
+        """A photo's sides are whole, so 1,024 and 1.024 can only be thousands."""
+        if width.lower() in NO_VALUE or height.lower() in NO_VALUE:
+            return None
+        sides = (re.sub(r"^(\d{1,2})[.,](\d{3})$", r"\1\2", cell) for cell in (width, height))
+        return size_of(*map(self.number, sides))
 
 
 def as_text(cell: str) -> str:

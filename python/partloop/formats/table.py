@@ -7,9 +7,9 @@ from typing import NamedTuple
 from partloop.boxes import Box
 from partloop.formats import geometry
 from partloop.formats.draft import UNNAMED, Draft
-from partloop.formats.parsing import is_true, number, parse_json, size_of
+from partloop.formats.parsing import is_true, number, parse_json
 from partloop.formats.repairs import Repair, Repairs
-from partloop.formats.sheet import Sheet, as_text
+from partloop.formats.sheet import NO_VALUE, Sheet, as_text
 from partloop.formats.verdicts import Verdict
 from partloop.labels import Credit
 from partloop.photos import is_photo_name
@@ -20,8 +20,8 @@ def _keys(text: str) -> list[str]:
 
 
 _IMAGE = _keys(
-    "image filename imagename file imagefile imagefilename imagepath filepath photo img imgname imgpath picture "
-    "imageurl path imageid imgid frame url"
+    "image filename imagename file imagefile imagefilename imagepath filepath photo img imgname imgpath "
+    "picture imageurl path imageid imgid frame url"
 )
 _CATEGORY = _keys("category class label classname categoryname labelname classlabel labels object dish")
 _CLASS_ID = _keys("classid categoryid labelid")
@@ -39,7 +39,6 @@ _LAYOUTS: list[tuple[list[str], Callable[[float, float, float, float], Box]]] = 
     *((_keys(f"{start} {sides}"), geometry.from_corner) for start in _TOP_LEFT for sides in _SIDES),
     *((_keys(f"{start} {sides}"), geometry.from_centre) for start in _CENTRE for sides in _SIDES),
 ]
-_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014", "\\n", "<na>"}
 _FOOTER = re.compile(r"#|((grand |sub)?totals?|sum|count|source|notes?)(:|$)|(exported|generated) ", re.I)
 _CREDIT_KEYS = [["author"], ["licence", "license"], ["licenceurl", "licenseurl"], ["page"]]
 
@@ -73,7 +72,7 @@ def _rows(sheet: Sheet, repairs: Repairs) -> Iterator[_Row]:
     spelling = _Spelling(repairs) if sheet.column(*_CLASS_ID) is None else as_text
     for cells in sheet.rows():
         name, values = as_text(cells[image]), [cells[column] for column in corners]
-        blank = [value.lower() in _NO_VALUE for value in values]
+        blank = [value.lower() in NO_VALUE for value in values]
         if all(blank) and (not name or _FOOTER.match(cells[0])) and not is_photo_name(name):
             repairs.add(Repair.NOT_DATA, f"line {sheet.line}")
             continue
@@ -87,15 +86,8 @@ def _rows(sheet: Sheet, repairs: Repairs) -> Iterator[_Row]:
                 "or none for a photo with no object"
             )
         box = None if blank[0] else to_box(*map(sheet.number, values))
-        size = None
-        if width is not None and height is not None and cells[width].lower() not in _NO_VALUE:
-            size = size_of(_side(sheet, cells[width]), _side(sheet, cells[height]))
+        size = None if width is None or height is None else sheet.size(cells[width], cells[height])
         yield _Row(name, "" if category is None else spelling(cells[category]), box, size, cells)
-
-
-def _side(sheet: Sheet, cell: str) -> float:
-    """A photo's side is whole, so 1,024 and 1.024 can only be thousands."""
-    return sheet.number(re.sub(r"^(\d{1,2})[.,](\d{3})$", r"\1\2", cell))
 
 
 class _Spelling:
@@ -148,7 +140,7 @@ def read_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict]:
 
 
 def read(sheet: Sheet, draft: Draft) -> None:
-    extra = {key: sheet.column(key) for key in ("probability", "checked", "disputed", "path")}
+    extra = {key: sheet.column(key) for key in ("probability", "checked", "disputed", "path", "categories")}
     extra |= {"ignore": sheet.column(*_IGNORE), "id": sheet.column(*_CLASS_ID)}
     credit_columns = [sheet.column(*keys) for keys in _CREDIT_KEYS]
     columns = {key: column for key, column in extra.items() if column is not None}
@@ -164,7 +156,7 @@ def read(sheet: Sheet, draft: Draft) -> None:
             ids.setdefault(row.category, int(known) if known.isdecimal() else float("inf"))
         if row.box:
             entry.add(row.category, row.box, sure, is_true(cell.get("ignore")))
-        elif row.category and row.category.lower() not in _NO_VALUE:
+        elif row.category and row.category.lower() not in NO_VALUE:
             absent.setdefault(row.image, {})[row.category] = sure
         else:
             all_absent.add(row.image)
@@ -176,20 +168,23 @@ def read(sheet: Sheet, draft: Draft) -> None:
                 entry.add(
                     str(category), (number(x1), number(y1), number(x2), number(y2)), number(chance), True
                 )
+        if cell.get("categories", "").startswith('["'):
+            draft.declare([str(name) for name in parse_json(cell["categories"], where)])
         entry.path_hint = entry.path_hint or as_text(cell.get("path", ""))
         credit = ["" if column is None else as_text(row.cells[column]) for column in credit_columns]
         if any(credit):
             entry.credit = Credit(*credit)
     boxed = {annotation.category for entry in entries.values() for annotation in entry.annotations}
     names = [
-        name for name in sorted(ids, key=ids.__getitem__) if name in boxed or name.lower() not in _NO_VALUE
+        name for name in sorted(ids, key=ids.__getitem__) if name in boxed or name.lower() not in NO_VALUE
     ]
-    draft.declare(names or [UNNAMED])
+    draft.declare(names if names or draft.categories else [UNNAMED])
+    everything = dict.fromkeys(draft.categories, 1.0)
     for image, looked_for in absent.items():
         entry = entries[image]
         # "No pizza here" says nothing of sushi.
         checked = {annotation.category: 1.0 for annotation in entry.annotations} | looked_for
-        if entry.checked is None and image not in all_absent and checked != dict.fromkeys(names, 1.0):
+        if entry.checked is None and image not in all_absent and checked != everything:
             entry.checked = checked
     if _are_fractions([annotation.box for entry in entries.values() for annotation in entry.annotations]):
         for entry in entries.values():
@@ -197,6 +192,6 @@ def read(sheet: Sheet, draft: Draft) -> None:
 
 
 def _probability(cell: str) -> float:
-    if cell.lower() in _NO_VALUE:
+    if cell.lower() in NO_VALUE:
         return 1.0
     return number(cell[:-1]) / 100 if cell.endswith("%") else number(cell)

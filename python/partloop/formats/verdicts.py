@@ -29,6 +29,19 @@ class Verdict:
     """Marked as the ground truth."""
 
 
+def match_questions(verdicts: list[Verdict]) -> list[Verdict]:
+    """Where each task names a category, a form's one fixed label stands for it. Other labels overrule it."""
+    asked = {verdict.asked for verdict in verdicts}
+    drawn = {category for verdict in verdicts for category, _ in verdict.boxes}
+    if not drawn <= asked:
+        for verdict in verdicts:
+            if len(drawn) > 1:
+                verdict.asked = None
+            elif verdict.asked:
+                verdict.boxes = [(verdict.asked, box) for _, box in verdict.boxes]
+    return verdicts
+
+
 def _latest(verdicts: list[Verdict], repairs: Repairs) -> list[Verdict]:
     """A person has one vote on a question."""
     kept: dict[tuple[str, str, str | None], Verdict] = {}
@@ -68,11 +81,11 @@ def as_answers(verdicts: list[Verdict], repairs: Repairs) -> list[Answer]:
     return answers
 
 
-def add_to_draft(verdicts: list[Verdict], path: Path, draft: Draft, every_annotator: bool) -> None:
+def add_to_draft(verdicts: list[Verdict], path: Path, draft: Draft) -> None:
     questions = defaultdict(list)
     for verdict in _latest(verdicts, draft.repairs):
         questions[verdict.image, verdict.asked].append(verdict)
-    home, shared = path.parent, {}
+    home, shared, every_annotator = path.parent, {}, draft.every_annotator
     for (image, asked), opinions in questions.items():
         opinions = [verdict for verdict in opinions if verdict.trusted] or opinions
         if len(opinions) > 1:

@@ -1,0 +1,45 @@
+"""partloop convert"""
+
+from pathlib import Path
+
+import click
+
+
+@click.command()
+@click.argument("source", metavar="IN", type=click.Path(exists=True, path_type=Path))
+@click.argument("out", type=click.Path(path_type=Path))
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["coco", "voc", "yolo", "csv"], case_sensitive=False),
+    required=True,
+    help="The format to write.",
+)
+@click.option(
+    "--images",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The photos' folder, if they are not near the labels.",
+)
+def command(source: Path, out: Path, format_: str, images: Path | None) -> None:
+    """Convert labels to another format.
+
+    IN is a file or folder of COCO, Pascal VOC, YOLO, CVAT XML, Label Studio JSON, MTurk results or CSV.
+    OUT is a file for CSV, and for COCO if it ends in .json; otherwise it is a folder, which gets copies of
+    the photos. The exit status is 1 if any photo had to be skipped.
+    """
+    from partloop.errors import PartloopError
+    from partloop.formats import read_labels, write_labels
+
+    if out.is_file() and out.samefile(source):
+        raise PartloopError(f"{out} is the input; name another file to write")
+    labels = read_labels(source, images=images, every_annotator=True)
+    for note in labels.notes:
+        click.echo(note, err=True)
+    skipped = set(write_labels(labels, out, format_))
+    written = [photo for photo in labels.photos if photo.name not in skipped]
+    boxes = [
+        item for photo in written for item in photo.annotations if not (item.ignore and format_ == "yolo")
+    ]
+    click.echo(f"Wrote {out}: photos {len(written)}, boxes {len(boxes)}, categories {len(labels.categories)}")
+    if skipped or labels.skipped:
+        raise PartloopError(f"photos skipped: {len(skipped) + len(labels.skipped)}")

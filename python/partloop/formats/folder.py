@@ -1,0 +1,78 @@
+"""Writing a folder of labels and photos without harming what else is in it."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from partloop.errors import PartloopError
+from partloop.files import write_atomically
+from partloop.formats import manifest
+from partloop.formats.parsing import reading
+from partloop.formats.repairs import some
+from partloop.photos import photo_header, read_photo
+from partloop.progress import progress
+
+_SUFFIXES = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "TIFF": ".tif", "BMP": ".bmp"}
+_SPELLINGS = {".jpeg": ".jpg", ".tiff": ".tif"}
+
+
+class PhotoCopy:
+    """A photo as other tools can use it. Many ignore EXIF or cannot open HEIC, so those are saved again."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        header = photo_header(path)
+        self._unchanged = header.orientation == 1 and header.format in _SUFFIXES
+        if self._unchanged:
+            fits = _SPELLINGS.get(path.suffix.lower(), path.suffix.lower()) == _SUFFIXES[header.format]
+            self.suffix = path.suffix if fits else _SUFFIXES[header.format]
+        else:
+            self.suffix = ".png" if header.format in ("PNG", "TIFF", "GIF") else ".jpg"
+        # A photo that is cut short has a sound header.
+        read_photo(path, at_least=1)
+
+    def content(self) -> bytes:
+        if self._unchanged:
+            return self.path.read_bytes()
+        encoded = io.BytesIO()
+        Image.fromarray(read_photo(self.path)).save(
+            encoded, "PNG" if self.suffix == ".png" else "JPEG", quality=95
+        )
+        return encoded.getvalue()
+
+
+def write_folder(
+    out: Path, format: str, files: dict[str, bytes | PhotoCopy], photos: dict[str, dict[str, Any]]
+) -> None:
+    """Replaces an earlier export of the same format in `out`, and never any other file."""
+    if out.exists() and not out.is_dir():
+        raise PartloopError(f"{out} is a file, but {format} labels are written to a folder")
+    earlier = manifest.load(out)
+    with reading(out / manifest.NAME):
+        if earlier and earlier["format"] != format:
+            raise PartloopError(f"{out} holds an export as {earlier['format']}; name another folder")
+        ours = {name for name in earlier.get("files", []) if _is_inside(out, name)}
+    if foreign := [name for name in files if name not in ours and (out / name).exists()]:
+        raise PartloopError(f"{out} already holds {some(foreign)}; name a new folder, or move them away")
+    for folder in {(out / name).parent for name in files}:
+        if not folder.resolve().is_relative_to(out.resolve()):
+            raise PartloopError(f"{folder} is a link that leads out of {out}; name a new folder")
+        folder.mkdir(parents=True, exist_ok=True)
+    # Claiming the files first lets an interrupted export be run again.
+    write_atomically(out / manifest.NAME, manifest.document(format, sorted(ours | set(files)), photos))
+    for name, item in progress(files.items(), title="Writing", unit="file"):
+        if isinstance(item, PhotoCopy) and item.path.resolve() == (out / name).resolve():
+            continue
+        content = item if isinstance(item, bytes) else item.content()
+        (out / name).unlink(missing_ok=True)  # It may be a link.
+        (out / name).write_bytes(content)
+    if stale := ours - set(files):
+        for name in stale:
+            (out / name).unlink(missing_ok=True)
+        write_atomically(out / manifest.NAME, manifest.document(format, sorted(files), photos))
+
+
+def _is_inside(folder: Path, name: str) -> bool:
+    return ".." not in name.split("/") and (folder / name).parent.resolve().is_relative_to(folder.resolve())

@@ -1,0 +1,74 @@
+"""Writing the label CSV, and the table of credits."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple
+
+from partloop.formats.draft import UNNAMED
+from partloop.formats.sheet import csv_bytes
+from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
+
+_CORNERS = ("x1", "y1", "x2", "y2")
+_CREDIT = ("author", "licence", "licence_url", "page")
+_OPTIONAL = ("ignore", "width", "height", *_CREDIT, "path", "checked", "disputed", "categories")
+
+
+def is_partial(photo: LabelledPhoto, categories: list[str]) -> bool:
+    """Whether the lack of a box fails to mean "no such object" for some category."""
+    return photo.checked is not None and any(photo.completeness(name) < 0.5 for name in categories)
+
+
+def _text(value: float) -> str:
+    return f"{value:.4f}".rstrip("0").rstrip(".")
+
+
+def _is_disputed(annotation: Annotation) -> bool:
+    return annotation.ignore and annotation.probability < 1
+
+
+def document(labels: Labels, paths: Sequence[str]) -> bytes:
+    """`paths` holds the way to each photo that its name does not lead to."""
+    ids = {name: str(index) for index, name in enumerate(labels.categories)}
+    rows = []
+    for photo, path in zip(labels.photos, paths, strict=True):
+        shared = {"image": photo.name, "path": path}
+        if photo.width and photo.height:
+            shared |= {"width": str(photo.width), "height": str(photo.height)}
+        shared |= zip(_CREDIT, astuple(photo.credit), strict=True) if photo.credit else ()
+        own = [
+            {
+                **dict(zip(_CORNERS, map(_text, annotation.box), strict=True)),
+                "category": annotation.category,
+                "class_id": ids[annotation.category],
+                "probability": _text(annotation.probability),
+                "ignore": "1" if annotation.ignore else "",
+            }
+            for annotation in photo.annotations
+            if not _is_disputed(annotation)
+        ] or [_negative(photo, ids)]
+        if photo.checked is not None and is_partial(photo, labels.categories):
+            sure = {name: round(float(value), 4) for name, value in photo.checked.items()}
+            own[0]["checked"] = json.dumps(sure, ensure_ascii=False)
+        if disputed := [
+            [item.category, *(round(float(value), 4) for value in (*item.box, item.probability))]
+            for item in filter(_is_disputed, photo.annotations)
+        ]:
+            own[0]["disputed"] = json.dumps(disputed, ensure_ascii=False)
+        rows += (shared | row for row in own)
+    named = () if labels.categories in ([], [""], [UNNAMED]) else ("category", "class_id")
+    if named and rows and not {row.get("category") for row in rows}.issuperset(ids):
+        # Categories with no row would lose their place, and the rest their ids.
+        rows[0]["categories"] = json.dumps(labels.categories, ensure_ascii=False)
+    used = (column for column in _OPTIONAL if any(row.get(column) for row in rows))
+    columns = ["image", *_CORNERS, *named, "probability", *used]
+    return csv_bytes([columns, *([row.get(column, "") for column in columns] for row in rows)])
+
+
+def _negative(photo: LabelledPhoto, ids: dict[str, str]) -> dict[str, str]:
+    checked = [name for name in (ids if photo.checked is None else photo.checked) if name in ids]
+    row = {"probability": _text(min(map(photo.completeness, checked), default=1))}
+    return row | {"category": checked[0], "class_id": ids[checked[0]]} if len(checked) == 1 else row
+
+
+def credits_document(credits: Iterable[tuple[str, Credit]]) -> bytes:
+    return csv_bytes([("image", *_CREDIT), *((name, *astuple(credit)) for name, credit in credits)])

@@ -1,0 +1,164 @@
+"""Writing labels in other tools' formats."""
+
+import logging
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from partloop.errors import PartloopError
+from partloop.files import write_atomically
+from partloop.formats import coco_output, manifest, table_output, voc, yolo
+from partloop.formats.draft import UNNAMED
+from partloop.formats.folder import PhotoCopy, write_folder
+from partloop.formats.locate import name_parts, stem_of
+from partloop.formats.names import unique_stems
+from partloop.formats.repairs import some
+from partloop.labels import LabelledPhoto, Labels
+from partloop.photos import PhotoError, photo_size
+from partloop.progress import progress
+
+log = logging.getLogger(__name__)
+
+FORMATS = ("coco", "voc", "yolo", "csv")
+
+
+def write_labels(labels: Labels, out: str | os.PathLike[str], format: str) -> list[str]:
+    """Writes `labels`, and returns the names of photos that were skipped as broken or of unknown size.
+
+    CSV is one file, and so is COCO if `out` ends in `.json`. The rest are folders, with copies of the photos.
+    """
+    if format not in FORMATS:
+        raise PartloopError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
+    out = Path(out)
+    labels = _labelled(labels)
+    if format == "csv":
+        out = out / "labels.csv" if out.is_dir() else out
+        _write_file(out, table_output.document(labels, [_way_to(photo, out) for photo in labels.photos]))
+        return []
+    one_file = format == "coco" and out.suffix.lower() == ".json"
+    usable, copies, skipped = _usable(labels.photos, copy=not one_file)
+    labels = replace(labels, photos=usable)
+    if one_file:
+        ways = [(photo.name, _way_to(photo, out)) for photo in usable]
+        places = [{"file_name": name} | ({"path": way} if way else {}) for name, way in ways]
+        _write_file(out, coco_output.document(labels, places))
+    else:
+        _write_with_photos(labels, copies, out, format)
+    _warn_of_losses(labels, format)
+    return skipped
+
+
+def _labelled(labels: Labels) -> Labels:
+    """Without photos that nobody looked at, which would pass for negatives, and with every category named."""
+    photos = [photo for photo in labels.photos if photo.annotations or photo.checked is None or photo.checked]
+    used = (annotation.category for photo in photos for annotation in photo.annotations)
+    categories = list(dict.fromkeys([*labels.categories, *used]))
+    if "" in categories:
+        photos = [
+            replace(
+                photo,
+                annotations=[replace(item, category=item.category or UNNAMED) for item in photo.annotations],
+                checked=photo.checked and {name or UNNAMED: sure for name, sure in photo.checked.items()},
+            )
+            for photo in photos
+        ]
+        categories = list(dict.fromkeys(name or UNNAMED for name in categories))
+    return replace(labels, categories=categories, photos=photos)
+
+
+def _usable(
+    photos: list[LabelledPhoto], copy: bool
+) -> tuple[list[LabelledPhoto], dict[str, PhotoCopy], list[str]]:
+    usable, copies, broken, sizeless = [], {}, [], []
+    for photo in progress(photos, title="Checking photos"):
+        try:
+            if photo.path and copy:
+                copies[photo.name] = PhotoCopy(photo.path)
+            if photo.path and not (photo.width and photo.height):
+                width, height = photo_size(photo.path)
+                photo = replace(photo, width=width, height=height)
+        except PhotoError as error:
+            log.warning("skipped: %s", error)
+            broken.append(photo.name)
+            continue
+        if photo.width and photo.height:
+            usable.append(photo)
+        else:
+            sizeless.append(photo.name)
+    if sizeless:
+        problem = f"the size of {some(sizeless)} is unknown; name the photos' folder with --images"
+        if not usable:
+            raise PartloopError(problem)
+        log.warning("skipped: %s", problem)
+    if copy and (absent := [photo.name for photo in usable if not photo.path]):
+        log.warning("wrote labels without their photos, which were not found (%s)", some(absent))
+    return usable, copies, broken + sizeless
+
+
+def _way_to(photo: LabelledPhoto, out: Path) -> str:
+    """The photo's path from the folder of `out`, if its name is not that already."""
+    if photo.path is None:
+        return ""
+    way = os.path.relpath(photo.path, out.parent.resolve())
+    return "" if photo.name in (way, str(photo.path.absolute())) else way
+
+
+def _write_file(out: Path, content: bytes) -> None:
+    out.parent.mkdir(parents=True, exist_ok=True)
+    if out.is_char_device() or out.is_fifo():
+        out.write_bytes(content)
+    else:
+        write_atomically(out, content)
+
+
+def _write_with_photos(labels: Labels, copies: dict[str, PhotoCopy], out: Path, format: str) -> None:
+    stems = unique_stems([photo.name for photo in labels.photos])
+    ids = {name: index for index, name in enumerate(labels.categories)}
+    files: dict[str, bytes | PhotoCopy] = {}
+    remembered, places = {}, []
+    for photo, stem in zip(labels.photos, stems, strict=True):
+        copy, original = copies.get(photo.name), name_parts(photo.name)[-1]
+        file_name = stem + (copy.suffix if copy else original.removeprefix(stem_of(original)))
+        place = {"coco": "", "voc": "JPEGImages/", "yolo": "images/"}[format] + file_name
+        if copy:
+            files[place] = copy
+        places.append(photo.name if format == "coco" and not copy else place)
+        if format != "coco":
+            label = f"Annotations/{stem}.xml" if format == "voc" else f"labels/{stem}.txt"
+            files[label] = voc.document(photo, file_name) if format == "voc" else yolo.document(photo, ids)
+            remembered[label] = manifest.record(photo, file_name, with_ignored=format == "yolo")
+    if format == "coco":
+        files["annotations.json"] = coco_output.document(labels, [{"file_name": place} for place in places])
+    elif format == "voc":
+        files["labels.txt"] = _lines(labels.categories)
+        files["ImageSets/Main/trainval.txt"] = _lines(stems)
+    else:
+        files["data.yaml"] = yolo.settings_document(labels.categories)
+    placed = zip(places, labels.photos, strict=True)
+    if credits := [(place, photo.credit) for place, photo in placed if photo.credit]:
+        files["credits.csv"] = table_output.credits_document(credits)
+    write_folder(out, format, files, remembered)
+
+
+def _lines(items: list[str]) -> bytes:
+    return "".join(f"{' '.join(item.splitlines())}\n" for item in items).encode(errors="replace")
+
+
+def _warn_of_losses(labels: Labels, format: str) -> None:
+    if partial := [
+        photo.name for photo in labels.photos if table_output.is_partial(photo, labels.categories)
+    ]:
+        log.warning(
+            "%d of the photos were checked for only some categories (%s). partloop reads that back, but other "
+            "tools will take them to hold none of the rest",
+            len(partial),
+            some(partial),
+        )
+    ignored = [photo.name for photo in labels.photos for item in photo.annotations if item.ignore]
+    if ignored and format == "yolo":
+        log.warning(
+            "YOLO cannot mark a box as difficult, crowded or disputed, so its text files leave out %d (%s). "
+            "partloop still reads them back",
+            len(ignored),
+            some(ignored),
+        )
