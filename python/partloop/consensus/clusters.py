@@ -1,5 +1,6 @@
 """Deciding which workers' boxes are about the same object."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from partloop.consensus.table import Table
 
 SAME_OBJECT = 0.3
 """The IoU from which two boxes may be about one object."""
+_PAIRS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Clusters:
 
     question: Ints
     boxes: Floats
+    votes: Ints
     cluster: Ints
     """Of each box in the table."""
 
@@ -25,49 +28,68 @@ class Clusters:
         return len(self.question)
 
 
-def cluster_boxes(table: Table, priority: Floats, overlap: float = SAME_OBJECT) -> Clusters:
+def cluster_boxes(table: Table, priority: Floats) -> Clusters:
     """In each photo the free box of highest priority takes its closest box from every answer, and so on."""
-    question = table.box_question
-    leader = np.empty(len(question), dtype=np.intp)
-    free = np.arange(len(question))
+    leader = np.empty(len(table.boxes), dtype=np.intp)
+    free = np.arange(len(leader))
     while len(free):
-        photo, answer = _renumber(question[free]), _renumber(table.answer[free])
+        photo, answer = _renumber(table.box_question[free]), _renumber(table.answer[free])
         leaders = winners(photo, priority[free])
-        closeness = iou(table.boxes[free], table.boxes[free[leaders]][photo])
+        closeness = iou(table.boxes.take(free, axis=0), table.boxes.take(free[leaders][photo], axis=0))
         closeness[leaders] = np.inf
-        taken = winners(answer, closeness)
-        taken = taken[closeness[taken] >= overlap]
+        near = np.flatnonzero(closeness >= SAME_OBJECT)
+        taken = near[winners(answer[near], closeness[near])]
         leader[free[taken]] = free[leaders][photo[taken]]
         free = np.delete(free, taken)
-    clusters = _gather(table, leader)
-    for _ in range(REFINE):
-        clusters = _reassign(table, clusters, overlap)
-    return clusters
-
-REFINE = 1
-PULL = 0.1
-
-def _gather(table: Table, label: Ints) -> Clusters:
-    """Boxes of one question with the same label form a cluster."""
-    question = table.box_question
-    keys = question * (label.max(initial=0) + 1) + label
-    _, heads, cluster = np.unique(keys, return_index=True, return_inverse=True)
-    return Clusters(question[heads], median(cluster, table.boxes, len(heads)), cluster)
+    return reassign(table, gather(table, leader))
 
 
-def _reassign(table: Table, clusters: Clusters, overlap: float) -> Clusters:
-    """Match each answer's boxes to the clusters' medians, which are surer than the boxes that led them."""
-    votes = np.bincount(clusters.cluster, minlength=len(clusters))
-    shared = np.flatnonzero(votes > 1)
-    box, row = pairs(table.box_question, clusters.question[shared])
-    closeness = iou(table.boxes[box], clusters.boxes[shared[row]])
-    near = closeness >= overlap
-    box, cluster, closeness = box[near], shared[row[near]], closeness[near]
-    slot = np.unique(table.answer[box] * len(clusters) + cluster, return_inverse=True)[1]
-    links = match(box, slot, closeness + PULL * np.log(votes[cluster]))
+def gather(table: Table, label: Ints) -> Clusters:
+    """The boxes of one question that have the same label form a cluster, at their median."""
+    keys = table.box_question * (label.max(initial=0) + 1) + label
+    _, heads, cluster, votes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    return Clusters(table.box_question[heads], median(cluster, table.boxes, len(heads)), votes, cluster)
+
+
+def reassign(table: Table, clusters: Clusters) -> Clusters:
+    """Match each answer's boxes to the clusters' centres, which are surer than the boxes that led them."""
+    shared = np.flatnonzero(clusters.votes > 1)
+    box, row, closeness = close_pairs(table, clusters.question[shared], clusters.boxes[shared], SAME_OBJECT)
+    cluster = shared[row]
+    # Favouring the larger cluster joins the two halves of an object that was split.
+    links = match_answers(table, box, cluster, closeness + 0.1 * np.log(clusters.votes[cluster]))
     label = len(clusters) + np.arange(len(table.boxes))
     label[box[links]] = cluster[links]
-    return _gather(table, label)
+    return gather(table, label)
+
+
+def close_pairs(
+    table: Table,
+    question: Ints,
+    boxes: Floats,
+    least: float,
+    measure: Callable[[Floats, Floats], Floats] = iou,
+) -> tuple[Ints, Ints, Floats]:
+    """The rows of the table's boxes and of `boxes` that are close on one question, and how close.
+
+    `question` is sorted. Pairs are tried a batch at a time, so memory follows the number that are close.
+    """
+    tried = np.cumsum(np.bincount(question, minlength=len(table.questions))[table.box_question])
+    cuts = np.flatnonzero(np.diff(tried // _PAIRS_AT_ONCE)) + 1
+    found = []
+    for batch in np.split(np.arange(len(tried)), cuts):
+        box, other = pairs(table.box_question[batch], question)
+        closeness = measure(table.boxes.take(batch[box], axis=0), boxes.take(other, axis=0))
+        near = closeness >= least
+        found.append((batch[box[near]], other[near], closeness[near]))
+    box, other, closeness = (np.concatenate(column) for column in zip(*found, strict=True))
+    return box, other, closeness
+
+
+def match_answers(table: Table, box: Ints, other: Ints, merit: Floats) -> Ints:
+    """The links that pair off each answer's boxes with the `other` things, one to one."""
+    slot = np.unique(table.answer[box] * (other.max(initial=0) + 1) + other, return_inverse=True)[1]
+    return match(box, slot, merit)
 
 
 def _renumber(ordered: Ints) -> Ints:

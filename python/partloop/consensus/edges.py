@@ -1,80 +1,101 @@
 """Where each object's edges lie, given how precise and how biased each worker's hand is."""
 
 import numpy as np
+from scipy.stats import t as student
 
 from partloop.boxes import Floats
 from partloop.consensus.clusters import Clusters
-from partloop.consensus.groups import Flags, total
+from partloop.consensus.groups import Grouping
 from partloop.consensus.table import Table
 
-TYPICAL_ERROR = 0.05
-"""An unknown worker's edge error, as a share of the side."""
-TAILS = 3.0
-"""The degrees of freedom of the Student distribution of edge errors."""
-PRIOR_BOXES = 3.0
-"""How many boxes the crowd's precision counts for in a worker's own."""
+TREMOR = 0.04
+"""Edge errors grow with the object's side plus this share of the photo's: together, the error's unit."""
+TYPICAL_ERROR = 0.04
+"""An unknown worker's edge error, in that unit."""
 BIAS_SPREAD = 0.015
-BOXT = 1000
-EXPO = 0.7
+"""The prior standard deviation of a worker's bias on one edge."""
+PRIOR_BOXES = 5.0
+"""How many boxes the crowd's precision counts for in a worker's own."""
+TAILS = 6
+"""The degrees of freedom of the Student distribution of edge errors."""
+_INWARDS = np.array([1, 1, -1, -1])
 
 
 class Edges:
-    """Errors are in units of the object's sides, and each is measured from the other workers' estimate.
+    """Each box's error is measured from the other workers' estimate, so nobody vouches for themselves."""
 
-    A worker is thus never found precise for agreeing with themselves.
-    """
-
-    def __init__(self, table: Table, exact: Flags) -> None:
-        self._table, self._exact = table, exact
-        self._worker = table.worker[table.answer]
-        self.variance = np.full(len(table.workers), TYPICAL_ERROR**2)
-        self.bias = np.zeros((len(table.workers), 4))
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._by_worker = Grouping(table.box_worker, len(table.workers))
+        # A detector's boxes are rougher than a person's, and a trusted box is the truth.
+        self._expected = np.select([table.is_detector, table.is_truth], [4.0, 1e-4], 1.0)
+        self.variance = TYPICAL_ERROR**2 * self._expected
+        self._bias = np.zeros((len(table.workers), 4), dtype=np.float32)
 
     def regroup(self, clusters: Clusters) -> None:
-        self._cluster = clusters.cluster
-        self._origin = clusters.boxes
+        self._clusters = clusters
+        self._by_cluster = by_cluster = Grouping(clusters.cluster, len(clusters))
         self._sides = np.tile(clusters.boxes[:, 2:] - clusters.boxes[:, :2], 2)
-        self._drawn = (self._table.boxes - self._origin[self._cluster]) / self._sides[self._cluster]
-        self._shift = np.zeros_like(clusters.boxes)
-        self._shared = np.bincount(self._cluster)[self._cluster] > 1
-        s = np.log(self._sides); self._noise = np.exp(-EXPO*(s - s.mean()))[self._cluster] if len(s) else s
-
-    @property
-    def boxes(self) -> Floats:
-        return self._origin + np.clip(self._shift, -0.45, 0.45) * self._sides
+        self._unit = self._sides + TREMOR * self._table.photo_size.max(axis=1)[clusters.question, None]
+        offsets = self._table.boxes - by_cluster.spread(clusters.boxes)
+        self._drawn = (offsets / by_cluster.spread(self._unit)).astype(np.float32)
+        self._shift = np.zeros((len(clusters), 4), dtype=np.float32)
+        self._shared = by_cluster.spread(clusters.votes > 1)
+        self._density_scale = by_cluster.spread((self._sides / self._unit).prod(axis=1)) * self._shared
 
     def locate(self) -> Floats:
-        """One step of reweighted least squares. Returns each box's density under the others' estimate."""
-        cluster, count = self._cluster, len(self._origin)
-        variance = np.where(self._exact, 1e-6, self.variance[self._worker])[:, None] * self._noise
-        drawn = self._drawn - self.bias[self._worker] * ~self._exact[:, None]
-        squares = (drawn - self._shift[cluster]) ** 2 / variance
-        weight = (TAILS + 1) / (TAILS + squares) / variance
-        weight *= ((BOXT + 4) / (BOXT + ((TAILS+1)*squares/(TAILS+squares)).sum(axis=1)))[:, None]
-        weight[self._exact] = 1e8
-        precision, pull = total(cluster, weight, count), total(cluster, weight * drawn, count)
-        self._shift = pull / precision
-        self.uncertainty = (1 / precision).mean(axis=1)
+        """One step of reweighted least squares.
 
-        others = np.maximum(precision[cluster] - weight, 1e-3)
-        self._error = drawn - (pull[cluster] - weight * drawn) / others
-        self._own, self._spread = variance, variance + 1 / others
-        density = 0.3676 / np.sqrt(self._spread) / (1 + self._error**2 / (TAILS * self._spread)) ** 2
-        return np.where(self._shared, density.prod(axis=1), 0.0)
+        Returns each box's density, in units of the object's sides, under the other workers' estimate.
+        """
+        by_cluster = self._by_cluster
+        self._own = own = self._by_worker.spread(self.variance.astype(np.float32))[:, None]
+        drawn = self._drawn - self._by_worker.spread(self._bias)
+        self._weight = weight = (TAILS + 1) / (TAILS * own + (drawn - by_cluster.spread(self._shift)) ** 2)
+        self._precision = by_cluster.total(weight)
+        self._shift = by_cluster.total(weight * drawn) / self._precision
+
+        everyone = by_cluster.spread(self._precision)
+        others = np.maximum(everyone - weight, 1e-4 * everyone)
+        self._error = (drawn - by_cluster.spread(self._shift)) * everyone / others
+        self._spread = own + 1 / others
+        self._robust = TAILS / (TAILS + self._error**2 / self._spread)
+        log_density = ((TAILS + 1) * np.log(self._robust) - np.log(self._spread)) @ np.full(4, 0.5)
+        density: Floats = np.exp(log_density) * student.pdf(0, TAILS) ** 4 * self._density_scale
+        return density
 
     def learn(self, real: Floats) -> None:
         """Update the workers, given the probability that each box is of a real object."""
-        count = len(self.variance)
-        squares = self._error**2 / self._spread
-        robust = (TAILS + 1) / (TAILS + squares)
-        weight = (real * self._shared * ~self._exact)[:, None] * self._own / self._spread
-        seen = total(self._worker, weight.mean(axis=1), count)
-        scatter = total(self._worker, (weight * robust * squares).mean(axis=1), count) * self.variance
-        crowd = np.exp(
-            (seen @ np.log(np.maximum(scatter, 1e-5*seen+1e-12) / np.maximum(seen, 1e-7)) + PRIOR_BOXES * np.log(TYPICAL_ERROR**2))
-            / (seen.sum() + PRIOR_BOXES)
-        )
-        self.variance = (scatter + PRIOR_BOXES * crowd) / (seen + PRIOR_BOXES)
-        weight = weight * robust / self._own
-        pull = total(self._worker, weight * (self._error + self.bias[self._worker]), count)
-        self.bias = pull / (total(self._worker, weight, count) + 1 / BIAS_SPREAD**2)
+        by_worker, people = self._by_worker, self._expected == 1
+        weight = (real * self._shared).astype(np.float32)[:, None] * self._own / self._spread
+        seen = by_worker.total(weight).mean(axis=1)
+        weight *= self._robust * ((TAILS + 1) / TAILS)
+        scatter = by_worker.total(weight * self._error**2 / self._spread).mean(axis=1) * self.variance
+        log_ratio = np.log(np.maximum(scatter / np.maximum(seen, 1e-9) / TYPICAL_ERROR**2, 0.01))
+        crowd = TYPICAL_ERROR**2 * np.exp(seen[people] @ log_ratio[people] / (seen[people].sum() + PRIOR_BOXES))
+        variance = (scatter + PRIOR_BOXES * crowd * self._expected) / (seen + PRIOR_BOXES)
+        self.variance = np.where(self._table.is_truth, self.variance, variance)
+
+        weight /= self._own
+        evidence = by_worker.total(weight)
+        self._bias = (by_worker.total(weight * self._error) + evidence * self._bias) / (evidence + BIAS_SPREAD**-2)
+        self._bias[self._table.is_truth] = 0
+
+    def boxes(self) -> Floats:
+        """Each cluster's box.
+
+        People take care not to cut an object, so an unsteady hand errs outwards: the share of the workers'
+        scatter that is due to tremor is taken off each edge.
+        """
+        residual = self._drawn - self._by_cluster.spread(self._shift)
+        scatter = np.sqrt(self._by_cluster.total(self._weight * residual**2) / self._precision)
+        move = self._shift * self._unit + _INWARDS * scatter * (self._unit - self._sides)
+        origin = self._clusters.boxes
+        far = np.tile(self._table.photo_size[self._clusters.question], 2)
+        moved = origin + np.clip(move, -0.4 * self._sides, 0.4 * self._sides)
+        return np.clip(moved, np.minimum(origin, 0), np.maximum(origin, far))
+
+    def uncertainty(self) -> Floats:
+        """The standard error of each cluster's edges, as a share of its sides."""
+        error: Floats = np.sqrt(((self._unit / self._sides) ** 2 / self._precision).mean(axis=1))
+        return error

@@ -1,7 +1,10 @@
 """Operations on rows that carry a group's number, without a Python loop over the groups."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csc_array
 
 from partloop.boxes import Floats
 
@@ -9,12 +12,23 @@ Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
 
 
+class Grouping:
+    """Sums whole rows by group, and hands groups' values back to their rows. Both keep the precision."""
+
+    def __init__(self, group: Ints, count: int) -> None:
+        self._group = group
+        ones = np.ones(len(group), dtype=np.float32)
+        self._members = csc_array((ones, group, np.arange(len(group) + 1)), shape=(count, len(group)))
+
+    def total(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(self._members @ rows)
+
+    def spread(self, values: NDArray[Any]) -> NDArray[Any]:
+        return values.take(self._group, axis=0)
+
+
 def total(group: Ints, values: ArrayLike, count: int) -> Floats:
-    """Each group's sum of a column, or of each of several."""
-    columns = np.asarray(values, dtype=np.float64)
-    if columns.ndim == 2:
-        return np.stack([total(group, column, count) for column in columns.T], axis=1)
-    return np.bincount(group, columns, count).astype(np.float64, copy=False)
+    return np.bincount(group, np.asarray(values, dtype=np.float64), count).astype(np.float64, copy=False)
 
 
 def largest(group: Ints, values: Floats, count: int, floor: float = 0.0) -> Floats:
@@ -38,7 +52,10 @@ def median(group: Ints, rows: Floats, count: int) -> Floats:
     starts = np.cumsum(sizes) - sizes
     middles = np.empty((count, rows.shape[1]))
     for index, column in enumerate(rows.T):
-        ordered = column[np.lexsort((column, group))]
+        rank = np.empty(len(column), dtype=np.intp)
+        order = np.argsort(column)
+        rank[order] = np.arange(len(column))
+        ordered = column[order[np.sort(group * len(column) + rank) % max(len(column), 1)]]
         middles[:, index] = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
     return middles
 

@@ -1,52 +1,111 @@
-"""The worker model."""
+"""The worker model: expectation-maximisation over presence, objects and edges."""
 
 import numpy as np
+from scipy.special import logit, ndtr
 
-from partloop.consensus.clusters import cluster_boxes
+from partloop.boxes import Floats, iou
+from partloop.consensus.clusters import Clusters, cluster_boxes
 from partloop.consensus.edges import Edges
 from partloop.consensus.estimate import Estimate
-from partloop.consensus.groups import Flags, total, largest
+from partloop.consensus.groups import Flags, largest, median, total
 from partloop.consensus.objects import Objects
 from partloop.consensus.presence import Presence
 from partloop.consensus.results import Evidence
 from partloop.consensus.table import Table
 
-STEPS = 6
-PASSES = 2
-OVERLAP = 0.3
-ACCEPT = 0.5
-SETTLED = 0.1
+STEPS = 5
+"""Of EM, before and again after the boxes are regrouped around those of the most precise workers."""
+DISPUTED = 0.2
+"""The probability from which a box that is not accepted is still not called background."""
+SETTLED = 0.15
+"""The doubt under which another answer is not worth buying."""
 LOOSE = 0.15
-DBG={}
+"""The standard error of the edges, as a share of the sides, at which a box is often too loose to count."""
+CARELESS = 0.15
+"""Careless workers box an object well hardly more often than they box an empty photo: by less than this."""
+BADV=1.0
+BADF=1.0
 
-def worker_model(table: Table, evidence: Evidence, is_truth: Flags, is_detector: Flags) -> Estimate:
+def worker_model(table: Table, evidence: Evidence, box_probability: Floats) -> Estimate:
+    """`box_probability` is what the detector gave its own boxes, and 1 for people's."""
     count = len(table.questions)
-    truth = np.full(count, np.nan)
-    truth[table.question[is_truth]] = table.box_counts[is_truth] > 0
-    exact = is_truth[table.answer]
-    presence = Presence(table, ~is_truth & ~is_detector, truth)
-    edges, objects = Edges(table, exact), Objects(table, exact)
-    for stage in range(PASSES):
-        priority = np.where(exact, 1, -edges.variance[table.worker[table.answer]])
-        clusters = cluster_boxes(table, priority, OVERLAP)
+    slip = _slips(table)
+    slipped = total(table.answer, ~slip, len(table.question)) < np.minimum(table.box_counts, 1)
+    presence = Presence(table, table.is_crowd[table.worker] & ~slipped, _detector_hints(table, evidence))
+    edges, objects = Edges(table), Objects(table, 1 - box_probability + 100.0 * slip)
+    for _ in range(2):
+        clusters = cluster_boxes(table, -edges.variance[table.box_worker])
+        presence.regroup(clusters)
         edges.regroup(clusters)
         objects.regroup(clusters)
         for step in range(STEPS):
-            density = edges.locate()
-            objects.weigh(density)
-            presence.weigh(density / (density + objects.chance))
-            real = presence.probability[clusters.question] * objects.probability
-            if evidence.presence and step % 3 == 0:
-                hints = evidence.presence(dict(zip(table.questions, presence.probability.tolist(), strict=True)))
-                presence.hints[:, 0] = [hints.get(question, 0.0) for question in table.questions]
+            present = presence.weigh()
+            if evidence.presence and step % 2 == 0:
+                hints = evidence.presence(dict(zip(table.questions, present.tolist(), strict=True)))
+                presence.hints[:, 1] = [hints.get(question, 0.0) for question in table.questions]
+                present = presence.weigh()
+            objects.weigh(edges.locate())
+            real = present[clusters.question] * objects.probability
             edges.learn(real[clusters.cluster])
-            objects.learn(presence.probability)
-            presence.learn()
-    p = presence.probability
-    accepted = real > ACCEPT
-    loose = np.exp(-LOOSE / np.sqrt(edges.uncertainty))
-    errors = total(clusters.question, np.where(accepted, 1 - real * (1-loose), real), count) + p * (objects.unseen + objects.lost)
+            objects.learn(present)
+            bad = BADV*np.log(edges.variance/np.median(edges.variance)) + BADF*np.log(objects.false_rate/np.median(objects.false_rate))
+            presence.learn(present, bad)
+
+    boxes = edges.boxes()
+    by_a_person = total(clusters.cluster, ~table.is_detector[table.box_worker], len(clusters)) > 0
+    accepted = (real > 0.5) & by_a_person
+    disputed = (real > DISPUTED) & ~accepted
+    tight = 1 - np.exp(-LOOSE / edges.uncertainty())
+    unseen = present * objects.unseen
+    errors = unseen + total(clusters.question, np.where(accepted, 1 - real * tight, real), count)
     doubt = 1 - np.exp(-errors / np.maximum(total(clusters.question, accepted, count), 1))
-    DBG.update(locals())
-    return Estimate(clusters.question, edges.boxes, real, accepted, ~accepted & (real > 0.2), p,
-        1 - p * (1 - np.exp(-objects.unseen) * (1 - objects.lost)), doubt, doubt < SETTLED, np.zeros(len(table.workers), bool))
+    return Estimate(
+        question=clusters.question,
+        boxes=boxes,
+        probability=real,
+        accepted=accepted,
+        disputed=disputed,
+        presence=present,
+        completeness=np.exp(-unseen - total(clusters.question, real * ~accepted * ~disputed, count)),
+        doubt=doubt,
+        settled=doubt < SETTLED,
+        careless=_careless(table, clusters, boxes, real, present),
+    )
+
+
+def _detector_hints(table: Table, evidence: Evidence) -> Floats:
+    """The log-odds of each question's best detection, beside a column for the classifier's."""
+    hints = np.zeros((len(table.questions), 2))
+    for row, question in enumerate(table.questions if evidence.detections else ()):
+        if (found := evidence.detections.get(question)) is not None:
+            best = max((probability for _, probability in found), default=0.0)
+            hints[row, 0] = logit(np.clip(best, 0.05, 0.95))
+    return hints
+
+
+def _slips(table: Table) -> Flags:
+    """Clicks with next to no drag: boxes far smaller than is usual for the category."""
+    size = np.log(table.box_shares)[:, None]
+    categories, category = np.unique(table.category[table.box_question], return_inverse=True)
+    below = median(category, size, len(categories))[category] - size
+    spread = median(category, np.abs(below), len(categories))[category]
+    slip: Flags = (below > np.maximum(6 * spread, 4))[:, 0] & (table.box_shares < 1e-3)
+    return slip & table.is_crowd[table.box_worker]
+
+
+def _careless(table: Table, clusters: Clusters, boxes: Floats, real: Floats, present: Floats) -> Flags:
+    """Whether each worker is at least 90% sure to be careless, from a prior that they are not."""
+    on_target = real[clusters.cluster] * (iou(table.boxes, boxes[clusters.cluster]) >= 0.5)
+    hits = largest(table.answer, on_target, len(table.question))
+    there = present[table.question]
+    hit_rate, hit_variance = _rate(table, hits, there, prior=0.75)
+    alarm_rate, alarm_variance = _rate(table, (1 - there) * (table.box_counts > 0), 1 - there, prior=0.25)
+    careless: Flags = ndtr((CARELESS - hit_rate + alarm_rate) / np.sqrt(hit_variance + alarm_variance)) > 0.9
+    return careless
+
+
+def _rate(table: Table, events: Floats, trials: Floats, prior: float) -> tuple[Floats, Floats]:
+    """The mean and variance of each worker's rate, under a Beta prior that is worth two trials."""
+    count = total(table.worker, trials, len(table.workers)) + 2
+    mean = (total(table.worker, events, len(table.workers)) + 2 * prior) / count
+    return mean, mean * (1 - mean) / (count + 1)

@@ -4,99 +4,114 @@ import numpy as np
 from scipy.special import expit
 
 from partloop.boxes import Floats, area, intersection
-from partloop.consensus.clusters import Clusters
-from partloop.consensus.groups import Flags, largest, pairs, total
+from partloop.consensus.clusters import Clusters, close_pairs
+from partloop.consensus.groups import Grouping, largest, pairs, total
 from partloop.consensus.sightings import Keenness, salience_prior, tally
 from partloop.consensus.table import Table
 
-SPREAD = 2.0
-SIZE = 0.5
 RECALL = 2.0
-WSPREAD = 1.0
-FALSE = 0.05
-FPRIOR = 10.0
-ECHO = 0.3
+"""An unknown worker's log-odds of boxing an object of ordinary salience."""
+RECALL_SPREAD = 1.0
+SALIENCE_SPREAD = 2.0
+SALIENCE_OF_SIZE = 0.7
+"""The salience that an object gains as its log area outgrows that of the photo's other objects."""
+FALSE_BOXES = 0.05
+"""An unknown worker's false boxes for each real object."""
+PRIOR_OBJECTS = 10.0
+"""How many objects the crowd's rate of false boxes counts for in a worker's own."""
 CHANCE = 3.0
-RIVAL = 0.3
-COVER = 0.5
-FLOOR = 0.1
+"""The density of a false box that fills the photo. A smaller one has more places to be."""
+ECHO = 0.2
+"""The probability that a false box repeats someone else's, which limits what agreement can prove."""
+BOTCHED = 0.3
+"""The odds that a worker who seems to have missed an object has boxed it badly."""
+ALL_MISSED = 0.1
+"""The odds that every box on a photo is beside its objects, against those of a single false box."""
+
 
 class Objects:
-    def __init__(self, table: Table, exact: Flags) -> None:
-        self._table, self._exact = table, exact
-        self._worker = table.worker[table.answer]
-        self._recall = Keenness(len(table.workers), RECALL, WSPREAD)
-        self.false_rate = np.full(len(table.workers), FALSE)
+    """Only answers with a box speak here; "no object" is weighed by `Presence`."""
+
+    def __init__(self, table: Table, surprise: Floats) -> None:
+        """`surprise` is what each box's own look adds to its worker's rate of false boxes."""
+        self._table, self._surprise = table, surprise
+        questions, workers = len(table.questions), len(table.workers)
+        self._recall = Keenness(workers, RECALL, RECALL_SPREAD)
+        self.false_rate = np.full(workers, FALSE_BOXES)
+        self._lookers = np.flatnonzero(table.box_counts)
+        question, worker = table.question[self._lookers], table.worker[self._lookers]
+        self._nobody = tally(question, worker, False, questions, workers)
+        self._drawers = np.maximum(np.bincount(question, minlength=questions), 1)
+        typical_count = np.bincount(table.box_question, minlength=questions) / self._drawers
+        self._chance = CHANCE * table.box_shares * typical_count[table.box_question]
 
     def regroup(self, clusters: Clusters) -> None:
-        table = self._table
-        self._clusters = clusters
-        questions, workers = len(table.questions), len(table.workers)
-        self._lookers = lookers = np.flatnonzero(table.box_counts)
-        cluster, row = pairs(clusters.question, table.question[lookers])
-        drawn = clusters.cluster * len(table.question) + table.answer
-        reported = np.isin(cluster * len(table.question) + lookers[row], drawn)
-        self._seen = tally(cluster, table.worker[lookers[row]], reported, len(clusters), workers)
-        self._unseen = tally(table.question[lookers], table.worker[lookers], np.zeros(len(lookers), bool), questions, workers)
-        size = np.log(area(clusters.boxes))
-        self.votes = votes = np.bincount(clusters.cluster, minlength=len(clusters))
-        top = total(clusters.question, votes**2*size, questions)/np.maximum(total(clusters.question, votes**2, questions),1)
-        self._salience = salience_prior(SIZE * np.clip(size - top[clusters.question],-3,3), SPREAD)
-        self._typical = total(table.question, table.box_counts, questions) / np.maximum(np.bincount(table.question[lookers], minlength=questions), 1)
-        share = area(table.boxes) / table.photo_size.prod(axis=1)[table.box_question]
-        self.chance = CHANCE * np.minimum(share,1) * self._typical[table.box_question]
+        table, self._clusters = self._table, clusters
+        questions, answers = len(table.questions), len(table.question)
+        self._by_question = Grouping(clusters.question, questions)
+        drawn = np.sort(clusters.cluster * answers + table.answer)
 
-        order = np.argsort(row[~reported], kind="stable")
-        box, miss = pairs(table.answer, lookers[row[~reported]][order])
-        rival = cluster[~reported][order][miss]
-        mine, theirs = table.boxes[box], clusters.boxes[rival]
-        clash = intersection(mine, theirs) > COVER * np.minimum(area(mine), area(theirs))
-        self._clash = box[clash], rival[clash]
-        self.probability = votes / np.bincount(table.question[lookers], minlength=questions)[clusters.question]
-        self._known = largest(table.box_question, self._exact * 1.0, questions)[clusters.question] > 0
-        self._true = total(clusters.cluster, self._exact, len(clusters)) > 0
+        def drew(cluster: np.ndarray, answer: np.ndarray) -> np.ndarray:
+            keys = cluster * answers + answer
+            return np.asarray(drawn.take(np.searchsorted(drawn, keys), mode="clip") == keys)
+
+        cluster, row = pairs(clusters.question, table.question[self._lookers])
+        answer = self._lookers[row]
+        self._seen = tally(cluster, table.worker[answer], drew(cluster, answer), len(clusters), len(table.workers))
+        box, rival, _ = close_pairs(table, clusters.question, clusters.boxes, 0.5, _cover)
+        passed_over = ~drew(rival, table.answer[box])
+        self._rivals = box[passed_over], rival[passed_over]
+
+        size, weight = np.log(area(clusters.boxes)), clusters.votes**2
+        usual = total(clusters.question, weight * size, questions)[clusters.question]
+        usual /= total(clusters.question, weight, questions)[clusters.question]
+        self._prior = salience_prior(SALIENCE_OF_SIZE * np.clip(size - usual, -3, 3), SALIENCE_SPREAD)
+        self._true = total(clusters.cluster, table.is_truth[table.box_worker], len(clusters)) > 0
+        self._known = largest(clusters.question, self._true * 1.0, questions)[clusters.question] > 0
+        self.probability = clusters.votes / self._drawers[clusters.question]
 
     def weigh(self, density: Floats) -> None:
-        clusters, questions = self._clusters, len(self._table.questions)
+        """Set `probability` for each cluster and `unseen`, the objects that nobody drew, for each question."""
+        clusters, by_question = self._clusters, self._by_question
         cluster, count = clusters.cluster, len(clusters)
-        log_seen = self._recall.log_likelihood(self._seen)
-        peak = log_seen.max(axis=1)
-        joint = np.exp(log_seen - peak[:, None]) * self._salience
-        self._posterior = joint / joint.sum(axis=1, keepdims=True)
-        odds = peak + np.log(joint.sum(axis=1))
-        ratio = density / self.chance + FLOOR
-        echo = total(cluster, -np.log(1 / ratio + ECHO), count) * (1 - 1 / self.votes)
-        box, rival = self._clash
-        false = self.false_rate[self._worker]
-        base = odds + echo - total(cluster, np.log(false), count)
-        stronger = base[rival] > base[cluster[box]]
-        botched = RIVAL * total(box, self.probability[rival] * stronger, len(cluster))
-        odds = odds + echo - total(cluster, np.log(false + botched), count)
-        self._stray = false / (false + botched)
+        odds, self._salience = self._recall.explain(self._seen, self._prior)
+        # A box that fits badly is no worse than a miss and a false box. The first box agrees with nothing.
+        fit = np.maximum(density / self._chance, ECHO)
+        odds -= total(cluster, np.log(1 / fit + ECHO), count) * (1 - 1 / clusters.votes)
 
-        # At least one object is there
-        odds = np.clip(odds, -30, 30)
-        none = total(clusters.question, -np.logaddexp(0, odds), questions)
-        some = 1 - np.exp(none) * (1 - NONE)
-        self.probability = np.where(self._known, self._true, np.minimum(expit(odds) / some[clusters.question], 1))
-        self.lost = np.exp(none) * NONE / some
-        missed = np.exp(self._recall.log_likelihood(self._unseen))[clusters.question] * self._salience
+        stray = self.false_rate[self._table.box_worker] + self._surprise
+        alone = odds - total(cluster, np.log(stray), count)
+        box, rival = self._rivals
+        stronger = alone[rival] > alone[cluster[box]]
+        false = stray + BOTCHED * total(box, self.probability[rival] * stronger, len(cluster))
+        self._stray_share = stray / false
+        odds -= total(cluster, np.log(false), count)
+
+        none = np.exp(-by_question.total(np.logaddexp(0, odds)))
+        some = 1 - none * (1 - ALL_MISSED)
+        given_some = np.minimum(expit(odds) / some[clusters.question], 1)
+        self.probability = np.where(self._known, self._true, given_some)
+
+        # Each object that was found stands for others like it that everyone missed (Horvitz and Thompson).
+        missed = by_question.spread(np.exp(self._recall.log_likelihood(self._nobody))) * self._prior
         missed *= (self.probability * ~self._known / (1 - missed.sum(axis=1)))[:, None]
-        self._missed = total(clusters.question, missed, questions)
-        self.unseen = self._missed.sum(axis=1)
+        self._missed = by_question.total(missed)
+        self.unseen = self._missed.sum(axis=1) + none * ALL_MISSED / some
 
     def learn(self, presence: Floats) -> None:
         table, clusters = self._table, self._clusters
         real = presence[clusters.question] * self.probability
-        counts = self._seen.T @ (real[:, None] * self._posterior) + self._unseen.T @ (presence[:, None] * self._missed)
-        self._recall.learn(counts)
-        workers = len(table.workers)
+        found = self._seen.T @ (real[:, None] * self._salience)
+        self._recall.learn(found + self._nobody.T @ (presence[:, None] * self._missed))
+
         wrong = (presence[clusters.question] - real)[clusters.cluster]
-        false = total(self._worker, wrong * (self._stray if STRAY else 1), workers)
-        objects = presence * np.maximum(total(clusters.question, self.probability, len(presence)), 1)
-        chances = total(table.worker[self._lookers], objects[table.question[self._lookers]], workers)
-        crowd = (false.sum() + FALSE * CPRIOR) / (chances.sum() + CPRIOR)
-        self.false_rate = (false + crowd * FPRIOR) / (chances + FPRIOR)
-NONE = 0.3
-STRAY = 0
-CPRIOR = 50
+        false = total(table.box_worker, wrong * self._stray_share, len(table.workers))
+        objects = presence * np.maximum(self._by_question.total(self.probability), 1)
+        chances = (self._nobody.T @ objects)[: len(table.workers)]
+        crowd = (false.sum() + FALSE_BOXES * 5 * PRIOR_OBJECTS) / (chances.sum() + 5 * PRIOR_OBJECTS)
+        self.false_rate = (false + crowd * PRIOR_OBJECTS) / (chances + PRIOR_OBJECTS)
+
+
+def _cover(first: Floats, second: Floats) -> Floats:
+    """The share of the smaller box that the larger one covers."""
+    return intersection(first, second) / np.minimum(area(first), area(second))

@@ -4,60 +4,70 @@ import numpy as np
 from scipy.special import expit
 
 from partloop.boxes import Floats
-from partloop.consensus.groups import Flags, largest, total
+from partloop.consensus.groups import Flags, total
 from partloop.consensus.sightings import Keenness, salience_prior, tally
 from partloop.consensus.table import Table
 
-SPREAD = 0.6
-HIT, ALARM = 2.0, -1.7
-WSPREAD = 1.0
-AGREE = (0.25, 0.75)
-APRIOR = 30
-CAP = 4.0
+KEENNESS = (-1.7, 2.2)
+"""An unknown worker's log-odds of drawing something, without and with an object in the photo."""
+KEENNESS_SPREAD = 1.2
+SALIENCE_SPREAD = (1.0, 0.5)
+"""Without and with an object. The first is the larger since a look-alike fools many workers at once."""
+MOST_SURE = 4.0
+"""The log-odds that outside evidence can reach, so that a confident crowd can always overrule it."""
+HINT_SPREAD = 2.0
+"""The prior standard deviation, around 1, of the weight of a kind of outside evidence."""
+LEAN = 0.6
+SMALL=0.05
+CW=0.5
+CC=2.0
+SZ=0.0
 
 class Presence:
-    def __init__(self, table: Table, voters: Flags, truth: Floats) -> None:
-        self._table, self._truth = table, truth
+    """Dawid and Skene's model, with a prior that is a logistic regression on the category and the hints."""
+
+    def __init__(self, table: Table, votes: Flags, hints: Floats) -> None:
+        """`votes` marks the answers that count. `hints` has a column of log-odds for each outside source."""
+        self._table, self.hints = table, hints
         questions, workers = len(table.questions), len(table.workers)
-        self._drew = table.box_counts > 0
-        self._votes = tally(table.question[voters], table.worker[voters], self._drew[voters], questions, workers)
-        self._keenness = Keenness(workers, ALARM, WSPREAD), Keenness(workers, HIT, WSPREAD)
-        self._agreement = np.array(AGREE)
+        drew, true = table.box_counts > 0, table.is_truth[table.worker]
+        self._truth = table.question[true], drew[true]
+        self._votes = tally(table.question[votes], table.worker[votes], drew[votes], questions, workers)
+        self._keenness = [Keenness(workers, expected, KEENNESS_SPREAD) for expected in KEENNESS]
         self._base = np.zeros(table.category.max() + 1)
-        self._slopes = np.ones(2)
-        self.hints = np.zeros((questions, 2))
-        drawers = total(table.question, self._drew, questions)
-        self._comparisons = (np.maximum(drawers - 1, 0) / np.maximum(drawers, 1))[table.question] * self._drew
+        self._weights = np.ones(hints.shape[1])
+
+    def regroup(self, clusters):
+        from partloop.consensus.groups import largest
+        table = self._table
+        share = total(clusters.cluster, table.box_shares, len(clusters)) / clusters.votes
+        votes = total(clusters.cluster, table.is_crowd[table.box_worker], len(clusters))
+        self._coincidence = largest(clusters.question, (votes - 1) * np.clip(CW * np.log(SMALL / share), 0, CC), len(table.questions))
+
+    def weigh(self) -> Floats:
+        """The probability of presence for each question."""
+        absent, present = (
+            keenness.explain(self._votes, salience_prior(0.0, spread))
+            for keenness, spread in zip(self._keenness, SALIENCE_SPREAD, strict=True)
+        )
+        self._salience = absent[1], present[1]
+        probability: Floats = expit(np.clip(self._prior(), -MOST_SURE, MOST_SURE) + present[0] - absent[0] + self._coincidence)
+        probability[self._truth[0]] = self._truth[1]
+        return probability
+
+    def learn(self, probability: Floats, bad) -> None:
+        beliefs = 1 - probability, probability
+        for keenness, belief, salience, s in zip(self._keenness, beliefs, self._salience, (1,-1), strict=True):
+            keenness.learn(self._votes.T @ (belief[:, None] * salience), s*LEAN*bad)
+
+        category, count = self._table.category, len(self._base)
+        rate = expit(self._prior())
+        slope = total(category, probability - rate, count) - self._base
+        self._base += np.clip(slope / (total(category, rate * (1 - rate), count) + 1), -1, 1)
+        rate = expit(self._prior())
+        slope = self.hints.T @ (probability - rate) - (self._weights - 1) / HINT_SPREAD**2
+        curvature = (self.hints.T * rate * (1 - rate)) @ self.hints + np.eye(len(slope)) / HINT_SPREAD**2
+        self._weights = np.maximum(self._weights + np.clip(np.linalg.solve(curvature, slope), -1, 1), 0)
 
     def _prior(self) -> Floats:
-        return self._base[self._table.category] + self.hints @ self._slopes
-
-    def weigh(self, agreement: Floats) -> None:
-        table = self._table
-        self._agrees = largest(table.answer, agreement, len(table.question))
-        evidence, self._salience = [], []
-        for keenness, rate in zip(self._keenness, self._agreement, strict=True):
-            log_likelihood = keenness.log_likelihood(self._votes)
-            peak = log_likelihood.max(axis=1)
-            joint = np.exp(log_likelihood - peak[:, None]) * salience_prior(0.0, SPREAD)
-            self._salience.append(joint / joint.sum(axis=1, keepdims=True))
-            fit = self._comparisons * np.log(self._agrees * rate + (1 - self._agrees) * (1 - rate))
-            evidence.append(peak + np.log(joint.sum(axis=1)) + total(table.question, fit, len(peak)))
-        odds = np.clip(self._prior(), -CAP, CAP) + evidence[1] - evidence[0]
-        self.probability = np.where(np.isnan(self._truth), expit(odds), self._truth)
-
-    def learn(self) -> None:
-        table = self._table
-        for state, belief in enumerate((1 - self.probability, self.probability)):
-            self._keenness[state].learn(self._votes.T @ (belief[:, None] * self._salience[state]))
-            weight, rate = belief[table.question] * self._comparisons, self._agreement[state]
-            agreed = self._agrees * rate / (self._agrees * rate + (1 - self._agrees) * (1 - rate))
-            self._agreement[state] = (weight @ agreed + APRIOR * AGREE[state]) / (weight.sum() + APRIOR)
-        for _ in range(2):
-            rate = expit(self._prior())
-            count = len(self._base)
-            self._base += np.clip((total(table.category, self.probability - rate, count) - self._base) / (total(table.category, rate * (1 - rate), count) + 1),-1,1)
-            rate = expit(self._prior())
-            curvature = (self.hints.T * rate * (1 - rate)) @ self.hints + np.eye(2) / 4
-            slope = self.hints.T @ (self.probability - rate) - (self._slopes - 1) / 4
-            self._slopes = np.maximum(self._slopes + np.clip(np.linalg.solve(curvature, slope), -1, 1), 0)
+        return self._base[self._table.category] + self.hints @ self._weights

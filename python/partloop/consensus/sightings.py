@@ -7,9 +7,9 @@ from scipy.special import expit, log_expit, softmax
 from partloop.boxes import Floats
 from partloop.consensus.groups import Flags, Ints
 
-SALIENCE = np.linspace(-6, 6, 9)
-"""The log-odds that a thing may add to every worker's. Integrating over it lets errors be shared."""
-CROWD_SPREAD = 0.5
+SALIENCE = np.linspace(-6, 6, 11)
+"""The log-odds that a thing may add to every worker's. Summing over it allows for shared mistakes."""
+CROWD_SPREAD = 0.3
 """The prior standard deviation of the whole crowd's keenness."""
 
 
@@ -18,9 +18,10 @@ def salience_prior(mean: Floats | float, spread: float) -> Floats:
     return prior
 
 
-def tally(thing: Ints, worker: Ints, reported: Flags, things: int, workers: int) -> csr_array:
+def tally(thing: Ints, worker: Ints, reported: Flags | bool, things: int, workers: int) -> csr_array:
     """A row a thing: the first `workers` columns mark who passed it over, the rest who reported it."""
-    return csr_array((np.ones(len(thing)), (thing, worker + workers * reported)), shape=(things, 2 * workers))
+    columns = worker + workers * np.asarray(reported)
+    return csr_array((np.ones(len(thing)), (thing, columns)), shape=(things, 2 * workers))
 
 
 class Keenness:
@@ -28,24 +29,32 @@ class Keenness:
 
     def __init__(self, workers: int, expected: float, spread: float) -> None:
         self._expected, self._spread = expected, spread
-        self._crowd = expected
-        self.log_odds = np.full(workers, expected)
+        self._log_odds = np.full(workers, expected, dtype=np.float64)
+
+    def explain(self, sightings: csr_array, prior: Floats) -> tuple[Floats, Floats]:
+        """The log-likelihood of each thing's sightings, and the posterior over its salience."""
+        joint = self.log_likelihood(sightings)
+        peak = joint.max(axis=1, keepdims=True)
+        joint = np.exp(joint - peak) * prior
+        mass = joint.sum(axis=1, keepdims=True)
+        return (peak + np.log(mass))[:, 0], joint / mass
 
     def log_likelihood(self, sightings: csr_array) -> Floats:
         """Of each thing's sightings, at each salience."""
-        logits = self.log_odds[:, None] + SALIENCE
+        logits = self._log_odds[:, None] + SALIENCE
         return np.asarray(sightings @ log_expit(np.concatenate([-logits, logits])))
 
-    def learn(self, counts: Floats) -> None:
-        """One Newton step. `counts` is the transposed tally times each thing's posterior over salience."""
+    def learn(self, counts: Floats, lean: Floats | float = 0.0) -> None:
+        """One Newton step for the workers and the crowd together.
+
+        `counts` is the transposed tally times the things' weighted posteriors. `lean` is how far from the
+        crowd each worker is expected to be.
+        """
         passed, reported = np.split(counts, 2)
-        rate = expit(self.log_odds[:, None] + SALIENCE)
-        slope = (reported - (passed + reported) * rate).sum(axis=1)
+        rate = expit(self._log_odds[:, None] + SALIENCE)
         curvature = ((passed + reported) * rate * (1 - rate)).sum(axis=1)
-        pull = curvature * self.log_odds + slope
+        pull = curvature * (self._log_odds - lean) + (reported - (passed + reported) * rate).sum(axis=1)
         shrink = 1 / (1 + curvature * self._spread**2)
-        self._crowd = ((shrink * pull).sum() + self._expected / CROWD_SPREAD**2) / (
-            (shrink * curvature).sum() + 1 / CROWD_SPREAD**2
-        )
-        target = shrink * (pull * self._spread**2 + self._crowd)
-        self.log_odds += np.clip(target - self.log_odds, -1, 1)
+        crowd = (shrink @ pull + self._expected / CROWD_SPREAD**2) / (shrink @ curvature + CROWD_SPREAD**-2)
+        target = lean + shrink * (pull * self._spread**2 + crowd)
+        self._log_odds += np.clip(target - self._log_odds, -1, 1)

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
-from partloop.boxes import Floats, as_array
-from partloop.consensus.groups import Ints
+from partloop.boxes import Floats, area, as_array
+from partloop.consensus.groups import Flags, Ints
 from partloop.consensus.results import Question
 from partloop.errors import PartloopError
 from partloop.labels import Answer
@@ -21,6 +22,7 @@ class Table:
 
     questions: list[Question]
     workers: list[str]
+    """The last two stand for the trusted answers and for the detector."""
     category: Ints
     """Of each question."""
     photo_size: Floats
@@ -33,24 +35,49 @@ class Table:
     answer: Ints
     """Of each box."""
 
-    @property
+    @cached_property
     def box_question(self) -> Ints:
         return self.question[self.answer]
 
-    @property
-    def answer_counts(self) -> Ints:
-        """For each question."""
-        return np.bincount(self.question, minlength=len(self.questions))
+    @cached_property
+    def box_worker(self) -> Ints:
+        return self.worker[self.answer]
 
-    @property
+    @cached_property
+    def box_shares(self) -> Floats:
+        """The share of its photo that each box covers."""
+        return np.clip(area(self.boxes) / self.photo_size.prod(axis=1)[self.box_question], 1e-12, 1)
+
+    @cached_property
+    def is_crowd(self) -> Flags:
+        """This and the next two are for each worker."""
+        return ~self.is_truth & ~self.is_detector
+
+    @cached_property
+    def is_truth(self) -> Flags:
+        return np.asarray(np.arange(len(self.workers)) == len(self.workers) - 2)
+
+    @cached_property
+    def is_detector(self) -> Flags:
+        return np.asarray(np.arange(len(self.workers)) == len(self.workers) - 1)
+
+    @cached_property
+    def answer_counts(self) -> Ints:
+        """The crowd's, for each question."""
+        return np.bincount(self.question[self.is_crowd[self.worker]], minlength=len(self.questions))
+
+    @cached_property
     def box_counts(self) -> Ints:
         """For each answer."""
         return np.bincount(self.answer, minlength=len(self.question))
 
 
-def tabulate(answers: Sequence[Answer]) -> Table:
+def tabulate(crowd: Sequence[Answer], truth: Sequence[Answer], detected: Sequence[Answer]) -> Table:
+    answers = [*crowd, *truth, *detected]
     questions, question = _number((answer.image, answer.category) for answer in answers)
-    workers, worker = _number(answer.worker for answer in answers)
+    workers, worker = _number(answer.worker for answer in crowd)
+    worker = np.append(worker, np.repeat([len(workers), len(workers) + 1], [len(truth), len(detected)]))
+    workers += ["truth", "detector"]
     order = np.argsort(question, kind="stable")
     question, worker = question[order], worker[order]
     ordered = [answers[index] for index in order.tolist()]

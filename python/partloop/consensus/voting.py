@@ -3,13 +3,15 @@
 import numpy as np
 
 from partloop.boxes import Floats, area
-from partloop.consensus.clusters import Clusters, cluster_boxes
+from partloop.consensus.clusters import Clusters, close_pairs, cluster_boxes, match_answers
 from partloop.consensus.estimate import Estimate
-from partloop.consensus.groups import Ints, largest, total, winners
+from partloop.consensus.groups import Grouping, Ints, largest, winners
 from partloop.consensus.table import Table
 
 MIN_AREA = 0.005
 """The share of the photo under which the paper's rule drops a box."""
+BANDWIDTH = 0.4
+"""The IoU within which a box pulls a mode, under mean shift's flat kernel."""
 MIN_VOTES = 2
 """A vote is settled once one side leads by this many."""
 
@@ -22,7 +24,7 @@ def paper(table: Table) -> Estimate:
     yes = np.bincount(table.box_question[kept], minlength=count)
     no = np.bincount(table.question[table.box_counts == 0], minlength=count)
     question = np.flatnonzero(yes)
-    means = total(table.box_question[kept], table.boxes[kept], count)[question] / yes[question, None]
+    means = Grouping(table.box_question[kept], count).total(table.boxes[kept])[question] / yes[question, None]
     return _count_votes(table, question, means, yes[question], yes + no, ties_win=True)
 
 
@@ -31,9 +33,25 @@ def majority(table: Table) -> Estimate:
     return _count_clusters(table, cluster_boxes(table, np.zeros(len(table.boxes))))
 
 
+def mean_shift(table: Table) -> Estimate:
+    """Vijayanarasimhan and Grauman's way: keep the modes of the boxes' density that most workers reach.
+
+    Each answer pulls with its nearest box alone. The climb starts from the clusters' medians.
+    """
+    starts = cluster_boxes(table, np.zeros(len(table.boxes)))
+    modes = starts.boxes.copy()
+    for _ in range(5):
+        box, mode, closeness = close_pairs(table, starts.question, modes, BANDWIDTH)
+        links = match_answers(table, box, mode, closeness + np.log(starts.votes[mode]))
+        by_mode = Grouping(mode[links], len(modes))
+        votes = np.bincount(mode[links], minlength=len(modes))
+        np.divide(by_mode.total(table.boxes[box[links]]), votes[:, None], out=modes, where=votes[:, None] > 0)
+    return _count_clusters(table, Clusters(starts.question, modes, votes, starts.cluster))
+
+
 def _count_clusters(table: Table, clusters: Clusters) -> Estimate:
-    votes = np.bincount(clusters.cluster, minlength=len(clusters))
-    return _count_votes(table, clusters.question, clusters.boxes, votes, table.answer_counts, ties_win=False)
+    voters = np.bincount(table.question)
+    return _count_votes(table, clusters.question, clusters.boxes, clusters.votes, voters, ties_win=False)
 
 
 def _count_votes(
