@@ -41,9 +41,9 @@ ALTERATIONS = {
 }
 
 
-def fill(marks):
+def fill(marks, spots_matter=True):
     """An index of the fingerprints, and how many were taken for copies of an earlier one."""
-    index, copies = DuplicateIndex(), 0
+    index, copies = DuplicateIndex(spots_matter), 0
     for position, mark in enumerate(marks):
         copies += index.find(mark) is not None
         index.add(mark, position)
@@ -65,16 +65,19 @@ def print_cost(sizes):
 
 def print_accuracy(folder):
     paths = find_photos([folder])
-    index, copies = fill(fingerprint(read_photo(path)) for path in paths)
+    marks = [fingerprint(read_photo(path)) for path in paths]
+    indexes, copies = zip(*(fill(marks, spots_matter) for spots_matter in (False, True)), strict=True)
     sample = [position for position, path in enumerate(paths) if path.parent.name == "test"]
-    found = dict.fromkeys(ALTERATIONS, 0)
+    found = {name: np.zeros(2, int) for name in ALTERATIONS}
     for position in sample:
         image = Image.fromarray(read_photo(paths[position]))
         for name, alter in ALTERATIONS.items():
-            found[name] += index.find(fingerprint(np.asarray(alter(image)))) == position
-    print(f"\n| Photos | Taken for copies |\n|---|---|\n| distinct | {copies} of {len(paths)} |")
-    for name, count in found.items():
-        print(f"| {name} | {count} of {len(sample)} |")
+            mark = fingerprint(np.asarray(alter(image)))
+            found[name] += [index.find(mark) == position for index in indexes]
+    print("\n| Photos | Count | Dropped from a service | Dropped from a folder |\n|---|---|---|---|")
+    print(f"| distinct | {len(paths)} | {copies[0]} | {copies[1]} |")
+    for name, (from_service, from_folder) in found.items():
+        print(f"| {name} | {len(sample)} | {from_service} | {from_folder} |")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageEnhance
+from PIL import Image, ImageDraw, ImageEnhance
 
 from partloop.photos import find_photos, read_photo
 from partloop.sources.duplicates import DuplicateIndex, fingerprint
@@ -13,8 +13,8 @@ def mark(image):
     return fingerprint(np.asarray(image))
 
 
-def copies_among(marks):
-    index, copies = DuplicateIndex(), []
+def copies_among(marks, spots_matter=True):
+    index, copies = DuplicateIndex(spots_matter), []
     for position, each in enumerate(marks):
         if (original := index.find(each)) is not None:
             copies.append((original, position))
@@ -40,6 +40,12 @@ def test_frames_from_a_fixed_camera_are_distinct_if_something_moved():
     assert copies_among([*frames, frames[-1]]) == [(59, 60)]
 
 
+def test_a_watermark_hides_no_copy_on_the_web():
+    stamped = picture(0, (400, 300))
+    ImageDraw.Draw(stamped).text((250, 270), "(c) the author", font_size=20)
+    assert copies_among([mark(picture(0)), mark(stamped)], spots_matter=False) == [(0, 1)]
+
+
 def test_plain_colours_are_distinct():
     assert (
         copies_among(mark(Image.new("RGB", (64, 64), name)) for name in ("red", "blue", "grey", "white"))
@@ -54,4 +60,4 @@ def test_no_real_photo_is_taken_for_a_copy_or_a_placeholder(shared_data):
         assert placeholder_reason(pixels, "", "") == "", path
         marks.append(fingerprint(pixels))
     assert len(marks) > 1000
-    assert copies_among(marks) == []
+    assert copies_among(marks, spots_matter=False) == []

@@ -51,10 +51,10 @@ class Collector:
         self._threads = thread_count(threads)
         self._last_pages: dict[str, tuple[str | None, Page]] = {}
         self._redirects: dict[str, set[str]] = {}
-        self._known: DuplicateIndex[Photo] = DuplicateIndex()
+        self._known: DuplicateIndex[Photo] = DuplicateIndex(spots_matter=not source.remote)
         for photo in known:
             self._known.add(photo.fingerprint, photo)
-        self._tests: DuplicateIndex[Path] = DuplicateIndex()
+        self._tests: DuplicateIndex[Path] = DuplicateIndex(spots_matter=not source.remote)
         paths = list(test_photos)
         with ThreadPool(self._threads) as pool:
             marks = pool.imap(lambda path: fingerprint(read_photo(path, at_least=256)), paths)

@@ -46,20 +46,25 @@ def _bands(code: int) -> list[int]:
     return [code >> band * _BAND_BITS & (1 << _BAND_BITS) - 1 for band in range(_BANDS)]
 
 
-def _alike(a: NDArray[np.float64], b: NDArray[np.float64]) -> bool:
+def _alike(a: NDArray[np.float64], b: NDArray[np.float64], spots_matter: bool) -> bool:
     """Whether they differ only a little all over, once brightness and contrast are set aside."""
     if abs(a.mean() - b.mean()) > max(a.std(), 4):
         return False
     difference = np.abs((a - a.mean()) / max(a.std(), 10) - (b - b.mean()) / max(b.std(), 10))
     typical = np.sqrt(np.mean(difference**2))
-    # One spot that stands out is an object that came, went or moved: that is another photo.
-    return bool(typical <= 0.25 and difference.max() <= max(0.4, 6 * typical))
+    spot = difference.max() > max(0.4, 6 * typical)
+    return bool(typical <= 0.25 and not (spot and spots_matter))
 
 
 class DuplicateIndex(Generic[T]):
-    """Maps photos to values, and finds them again from a resized, recompressed or lightly edited copy."""
+    """Maps photos to values, and finds them again from a resized, recompressed or lightly edited copy.
 
-    def __init__(self) -> None:
+    With `spots_matter`, a difference in one spot makes another photo. Among a user's own photos such a spot
+    may be an object that moved before a fixed camera; on the web it is more often a watermark.
+    """
+
+    def __init__(self, spots_matter: bool = True) -> None:
+        self._spots_matter = spots_matter
         self._values: dict[str, T] = {}
         self._tables: list[dict[int, tuple[tuple[int, str], ...]]] = [{} for _ in range(_BANDS)]
 
@@ -84,6 +89,6 @@ class DuplicateIndex(Generic[T]):
             for other_code, other in table.get(band ^ probe, ())
         }
         for bits_apart, other in heapq.nsmallest(_MOST_CANDIDATES, near):
-            if bits_apart <= _MOST_BITS_APART and _alike(thumbnail, _thumbnail(other)):
+            if bits_apart <= _MOST_BITS_APART and _alike(thumbnail, _thumbnail(other), self._spots_matter):
                 return self._values[other]
         return None
