@@ -11,6 +11,8 @@ from partloop.labels import Answer
 
 OWNER = "me"
 """The worker name of the project's owner, whose answer settles a photo and outranks the crowd."""
+MOST_SKIPS = 3
+"""A photo that this many people have skipped is shown to no one else."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,12 @@ class Order:
     """Photos whose boxes only the loop knows, slipped in among each worker's tasks. `total` is their cap."""
     banned: Set[str] = frozenset()
 
+    def hidden_checks(self) -> list[Task]:
+        """The checks that can pass for tasks: in a category being asked about, and not shown as examples."""
+        asked = {task.category for task in self.tasks}
+        shown = {example.path for brief in self.briefs.values() for example in brief.examples}
+        return [check for check in self.checks if check.category in asked and check.path not in shown]
+
 
 class Outcome(Enum):
     """Why `Crowd.ask` returned."""
@@ -75,6 +83,9 @@ class Desk(Protocol):
 
     def record(self, answer: Answer) -> bool:
         """Append an answer. False, and no change, if this worker has answered this photo and category."""
+
+    def correct(self, answer: Answer) -> None:
+        """Append an answer of the owner's that replaces any earlier one. It counts against no cap."""
 
     def skip(self, image: str, category: str, worker: str) -> None:
         """Note that a worker passed. A skip is not an answer."""

@@ -1,0 +1,38 @@
+"""What work costs, in whole cents."""
+
+import logging
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+
+log = logging.getLogger(__name__)
+
+_FAIR_CENTS_AN_HOUR = 800  # Prolific's floor
+
+
+def dollars(cents: float) -> str:
+    return f"${cents / 100:,.2f}"
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    """One payment, for a run of photos."""
+
+    pay: int
+    fee_percent: float
+    photos: int
+
+    @property
+    def cost(self) -> int:
+        """Pay and fee. The fee is rounded up, so that the budget is never passed."""
+        return self.pay + math.ceil(self.pay * Decimal(str(self.fee_percent)) / 100)
+
+    def announce(self, unit: str, seconds_per_photo: float, cents_left: int) -> None:
+        hourly = self.pay * 3600 / (self.photos * seconds_per_photo)
+        log.info(
+            f"Each {unit} of {self.photos} photos pays {dollars(self.pay)} and costs {dollars(self.cost)}"
+            f" with fees: {dollars(hourly)} an hour at {seconds_per_photo:g} s a photo. The"
+            f" {dollars(cents_left)} left in the budget buys at most {cents_left // self.cost} of them."
+        )
+        if hourly < _FAIR_CENTS_AN_HOUR:
+            log.warning(f"That wage is under {dollars(_FAIR_CENTS_AN_HOUR)} an hour. Consider paying more.")

@@ -1,0 +1,43 @@
+"""The crowds' durable memory, on the project's store."""
+
+import json
+from typing import Any
+
+from partloop.crowd.tasks import OWNER
+from partloop.labels import Answer
+from partloop.loop.store import Store
+
+
+class StoreDesk:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def record(self, answer: Answer) -> bool:
+        with self._store.transaction():
+            if answer.worker in self.answered_by(answer.image, answer.category):
+                return False
+            self._store.add_answer(answer)
+            return True
+
+    def correct(self, answer: Answer) -> None:
+        assert answer.worker == OWNER
+        self._store.add_answer(answer, bought=False)
+
+    def skip(self, image: str, category: str, worker: str) -> None:
+        self.keep(_skips(image, category), worker, True)
+
+    def answered_by(self, image: str, category: str) -> set[str]:
+        return self._store.answered_by(image, category)
+
+    def skipped_by(self, image: str, category: str) -> set[str]:
+        return set(self.kept(_skips(image, category)))
+
+    def keep(self, kind: str, key: str, value: Any) -> None:
+        self._store.keep(f"crowd/{kind}", key, value)
+
+    def kept(self, kind: str) -> dict[str, Any]:
+        return self._store.kept(f"crowd/{kind}")
+
+
+def _skips(image: str, category: str) -> str:
+    return f"skips/{json.dumps([image, category])}"
