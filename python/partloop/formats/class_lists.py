@@ -1,6 +1,7 @@
 """The files beside YOLO and VOC labels that name the classes, in the order of their ids."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,10 @@ def is_class_list(name: str) -> bool:
     return name.lower() in _USUAL or name.lower().endswith((".names", ".yaml", ".yml"))
 
 
+def is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     """Every value is text, so that classes named `no` or `007` keep their names."""
     if path.stat().st_size > _MAX_YAML_BYTES:
@@ -35,7 +40,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def read_classes(path: Path) -> list[str]:
-    if path.suffix.lower() not in (".yaml", ".yml"):
+    if not is_yaml(path):
         lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
         if lines and lines[0].startswith("# label:color"):  # CVAT's labelmap.txt
             return [name for line in lines[1:] if (name := line.split(":")[0]) != "background"]
@@ -52,8 +57,8 @@ def read_classes(path: Path) -> list[str]:
         return names
 
 
-def find_classes(folder: Path, root: Path) -> tuple[Path, list[str]] | None:
-    """The nearest list of classes for the labels in `folder`, which the user reached through `root`."""
+def class_lists(folder: Path, root: Path) -> Iterator[tuple[Path, list[str]]]:
+    """The lists of classes around the labels in `folder`, nearest first. The user named `root`."""
     folder, root = folder.absolute(), root.absolute()
     levels = [folder, *folder.parents]
     reach = max(1, len(folder.parts) - len(root.parts))
@@ -72,8 +77,7 @@ def find_classes(folder: Path, root: Path) -> tuple[Path, list[str]] | None:
                 and (usual or re.search(rb"(?m)^names *:", read_bytes(path)))
                 and (names := read_classes(path))
             ):
-                return path, names
-    return None
+                yield path, names
 
 
 def _rank(path: Path) -> int:

@@ -18,27 +18,29 @@ def is_task(item: object) -> bool:
     return isinstance(item, dict) and ("data" in item or "annotation_id" in item or "annotator" in item)
 
 
-def parse_result(
-    result: list[Any], size: Size = None, repairs: Repairs | None = None, image: str = ""
-) -> tuple[list[tuple[str, Box]], Size]:
+def parse_result(result: list[Any], size: Size = None) -> tuple[list[tuple[str, Box]], Size]:
     """The labelled boxes in one annotation's `result`, and the photo's size.
 
     If neither the result nor `size` gives the size, the boxes are fractions of it.
     """
-    repairs = repairs or Repairs()
-    with reading(image or "Label Studio result"):
-        size = _stated_size(result) or size
-        # A shape and its label may be two items with one id.
-        regions: dict[object, dict[str, Any]] = {}
-        for index, item in enumerate(result):
-            value = item.get("value") or {}
-            regions.setdefault((item.get("id") or index, value.get("x"), value.get("y")), {}).update(value)
-        boxes = []
-        for value in regions.values():
-            if box := _box(value, size, repairs, image):
-                labels = next((value[key] for key in _LABEL_KEYS if value.get(key)), [""])
-                boxes += [(str(label), box) for label in ([labels] if isinstance(labels, str) else labels)]
-        return boxes, size
+    with reading("Label Studio result"):
+        return _drawing(result, size or _stated_size(result), Repairs(), "")
+
+
+def _drawing(
+    result: list[Any], size: Size, repairs: Repairs, image: str
+) -> tuple[list[tuple[str, Box]], Size]:
+    # A shape and its label may be two items with one id.
+    regions: dict[object, dict[str, Any]] = {}
+    for index, item in enumerate(result):
+        value = item.get("value") or {}
+        regions.setdefault((item.get("id") or index, value.get("x"), value.get("y")), {}).update(value)
+    boxes = []
+    for value in regions.values():
+        if box := _box(value, size, repairs, image):
+            labels = next((value[key] for key in _LABEL_KEYS if value.get(key)), [""])
+            boxes += [(str(label), box) for label in ([labels] if isinstance(labels, str) else labels)]
+    return boxes, size
 
 
 def _stated_size(result: list[Any]) -> Size:
@@ -91,7 +93,8 @@ def parse_tasks(
                 if annotation.get("was_cancelled") or annotation.get("skipped"):
                     repairs.add(Repair.REJECTED, image)
                     continue
-                boxes, size = parse_result(annotation.get("result") or [], size, repairs, image)
+                result = annotation.get("result") or []
+                boxes, size = _drawing(result, _stated_size(result) or size, repairs, image)
                 asked = data.get("category") if isinstance(data.get("category"), str) else None
                 verdict = Verdict(image, _worker(annotation, order), boxes, size, asked or None)
                 verdict.fractions = bool(boxes) and size is None

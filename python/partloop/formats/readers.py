@@ -9,7 +9,7 @@ from pathlib import Path
 
 from partloop.errors import PartloopError
 from partloop.formats import coco, cvat, geometry, label_studio, manifest, mturk, table, voc, yolo
-from partloop.formats.class_lists import find_classes
+from partloop.formats.class_lists import class_lists
 from partloop.formats.draft import Draft, LabelFile
 from partloop.formats.locate import locate_photos
 from partloop.formats.parsing import parse_json, parse_xml, read_text, reading
@@ -235,6 +235,8 @@ def _read_folder(root: Path, draft: Draft) -> None:
         if len(kinds) > 1:
             examples = " and ".join(f"{kind} ({paths[0]})" for kind, paths in kinds.items())
             raise PartloopError(f"{root} holds both {examples}; name the file or folder to read")
+    if not kinds and (files := yolo.files_for_photos(root)):
+        return yolo.read(files, root, draft)
     if not kinds:
         raise PartloopError(f"found no labels in {root}; partloop reads {_KINDS}")
     ((kind, paths),) = kinds.items()
@@ -247,10 +249,10 @@ def _read_folder(root: Path, draft: Draft) -> None:
 
 
 def _order_voc_classes(source: Path, draft: Draft) -> None:
-    """VOC has no class ids: they come from a list that names every class, or else from the alphabet."""
+    """VOC has no class ids: they come from a list of classes, or else from the alphabet."""
     entries = list(draft.entries.values())
     if entries and entries[0].label_file and entries[0].label_file.suffix.lower() == ".xml":
         used = {annotation.category for entry in entries for annotation in entry.annotations}
-        _, names = find_classes(entries[0].home, source if source.is_dir() else source.parent) or (None, [])
-        draft.declare(names if used.intersection(names) or not used else [])
+        lists = class_lists(entries[0].home, source if source.is_dir() else source.parent)
+        draft.declare(next((names for _, names in lists if used.intersection(names) or not used), []))
         draft.declare(sorted(used))

@@ -29,7 +29,7 @@ def _is_disputed(annotation: Annotation) -> bool:
 def document(labels: Labels, paths: Sequence[str]) -> bytes:
     """`paths` holds the way to each photo that its name does not lead to."""
     ids = {name: str(index) for index, name in enumerate(labels.categories)}
-    rows = []
+    rows: list[dict[str, str]] = []
     for photo, path in zip(labels.photos, paths, strict=True):
         shared = {"image": photo.name, "path": path}
         if photo.width and photo.height:

@@ -57,7 +57,7 @@ def _latest(verdicts: list[Verdict], repairs: Repairs) -> list[Verdict]:
 
 def as_answers(verdicts: list[Verdict], repairs: Repairs) -> list[Answer]:
     offered = list(dict.fromkeys(category for verdict in verdicts for category, _ in verdict.boxes)) or [""]
-    answers = []
+    answers: list[Answer] = []
     for verdict in _latest(verdicts, repairs):
         drawn: dict[str, dict[Box, None]] = {
             category: {} for category in (offered if verdict.asked is None else [verdict.asked])

@@ -149,8 +149,8 @@ def _warn_of_losses(labels: Labels, format: str) -> None:
         photo.name for photo in labels.photos if table_output.is_partial(photo, labels.categories)
     ]:
         log.warning(
-            "%d of the photos were checked for only some categories (%s). partloop reads that back, but other "
-            "tools will take them to hold none of the rest",
+            "%d of the photos were checked for only some categories (%s). partloop reads that back, but "
+            "other tools will take them to hold none of the rest",
             len(partial),
             some(partial),
         )

@@ -9,7 +9,14 @@ import yaml
 
 from partloop.boxes import Box
 from partloop.formats import geometry
-from partloop.formats.class_lists import MAX_CLASSES, find_classes, is_class_list, read_classes, read_yaml
+from partloop.formats.class_lists import (
+    MAX_CLASSES,
+    class_lists,
+    is_class_list,
+    is_yaml,
+    read_classes,
+    read_yaml,
+)
 from partloop.formats.draft import Draft
 from partloop.formats.locate import name_parts, stem_of
 from partloop.formats.parsing import number, read_text, reading
@@ -54,7 +61,7 @@ def label_files(texts: Iterable[Path]) -> list[Path]:
 
 def files_of_settings(path: Path) -> list[Path]:
     """The label files of the splits in a data.yaml, or else all of those beside it."""
-    settings = read_yaml(path) if path.suffix.lower() in (".yaml", ".yml") else {}
+    settings = read_yaml(path) if is_yaml(path) else {}
     found = []
     with reading(path):
         bases = [path.parent / settings.get("path", ""), path.parent]
@@ -84,6 +91,11 @@ def files_of_list(path: Path) -> list[Path]:
     return found
 
 
+def files_for_photos(folder: Path) -> list[Path]:
+    """The label files that mirror a folder of photos, which is how data.yaml names a split."""
+    return _below(_labels_folder(folder.absolute())) if "images" in folder.absolute().parts[-2:] else []
+
+
 def _swap(folder: Path, old: str, new: str) -> Path:
     parts = list(folder.parts)
     if old in parts:
@@ -102,16 +114,20 @@ def _below(root: Path) -> list[Path]:
 
 
 def read(files: list[Path], source: Path, draft: Draft) -> None:
-    given = source.suffix.lower() != ".txt" and is_class_list(source.name) and source.is_file()
+    named = (
+        read_classes(source)
+        if source.is_file() and source not in files and is_class_list(source.name)
+        else []
+    )
     folders = defaultdict(list)
     for path in files:
         folders[path.parent].append(path)
     for folder, paths in folders.items():
         root = source if source.is_dir() else source.parent
-        listed = (source, read_classes(source)) if given else find_classes(folder, root)
-        origin, names = listed or (None, [])
+        lists = [(source, named)] if named else list(class_lists(folder, root))
+        origin, names = lists[0] if lists else (None, [])
         draft.declare(names)
-        settings = read_yaml(origin) if origin and origin.suffix.lower() in (".yaml", ".yml") else {}
+        settings = next((read_yaml(path) for path, _ in lists if is_yaml(path)), {})
         highest = -1
         for path in paths:
             entry = draft.photo(path.stem, folder)

@@ -1,0 +1,102 @@
+"""Time and memory to read the labels of 10,000 and 100,000 photos, three boxes each, in every format.
+
+The photos are absent, so this is the cost of the labels alone. Each reading runs in a fresh process.
+"""
+
+import argparse
+import json
+import multiprocessing
+import random
+import re
+import tempfile
+import time
+from pathlib import Path
+
+from partloop.formats import read_labels, write_labels
+from partloop.labels import Annotation, LabelledPhoto, Labels
+
+CATEGORIES = [f"dish{index}" for index in range(20)]
+
+
+def random_labels(count):
+    rng = random.Random(0)
+
+    def annotation():
+        x, y = rng.randrange(400), rng.randrange(300)
+        return Annotation(rng.choice(CATEGORIES), (x, y, x + rng.randint(9, 200), y + rng.randint(9, 150)))
+
+    photos = [
+        LabelledPhoto(f"{index:06}.jpg", None, 640, 480, [annotation() for _ in range(3)])
+        for index in range(count)
+    ]
+    return Labels(CATEGORIES, photos)
+
+
+def write_cvat(labels, out):
+    box = '<box label="{}" xtl="{}" ytl="{}" xbr="{}" ybr="{}"/>'
+    images = (
+        f'<image name="{photo.name}" width="640" height="480">'
+        f"{''.join(box.format(item.category, *item.box) for item in photo.annotations)}</image>"
+        for photo in labels.photos
+    )
+    out.write_text(f"<annotations>{''.join(images)}</annotations>")
+
+
+def write_label_studio(labels, out):
+    def region(item):
+        x1, y1, x2, y2 = item.box
+        value = {"x": x1 / 6.4, "y": y1 / 4.8, "width": (x2 - x1) / 6.4, "height": (y2 - y1) / 4.8}
+        value["rectanglelabels"] = [item.category]
+        return {"original_width": 640, "original_height": 480, "value": value}
+
+    tasks = [
+        {"data": {"image": photo.name}, "annotations": [{"result": list(map(region, photo.annotations))}]}
+        for photo in labels.photos
+    ]
+    out.write_text(json.dumps(tasks))
+
+
+WRITERS = {
+    "COCO": ("coco.json", lambda labels, out: write_labels(labels, out, "coco")),
+    "CSV": ("labels.csv", lambda labels, out: write_labels(labels, out, "csv")),
+    "CVAT": ("cvat.xml", write_cvat),
+    "Label Studio": ("tasks.json", write_label_studio),
+    "Pascal VOC": ("voc", lambda labels, out: write_labels(labels, out, "voc")),
+    "YOLO": ("yolo", lambda labels, out: write_labels(labels, out, "yolo")),
+}
+
+
+def measure(path):
+    start = time.perf_counter()
+    count = len(read_labels(path).photos)
+    seconds = time.perf_counter() - start
+    # Unlike ru_maxrss, this does not start from the parent's size.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return count, seconds, int(peak[1]) / 1024
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--photos", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--formats", nargs="+", choices=WRITERS, default=list(WRITERS))
+    arguments = parser.parse_args()
+    sets = [random_labels(count) for count in arguments.photos]
+    print("| Format |", *(f"{count:,} photos |" for count in arguments.photos))
+    print("|---|" + "---|" * len(sets))
+    for format in arguments.formats:
+        name, write = WRITERS[format]
+        cells = []
+        for labels in sets:
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                multiprocessing.get_context("spawn").Pool(1) as pool,
+            ):
+                write(labels, Path(folder, name))
+                count, seconds, megabytes = pool.apply(measure, [Path(folder, name)])
+            assert count == len(labels.photos)
+            cells.append(f"{seconds:.2f} s, {megabytes:.0f} MB |")
+        print(f"| {format} |", *cells, flush=True)
+
+
+if __name__ == "__main__":
+    main()
