@@ -8,7 +8,8 @@ from crowd.stand_in import StandIn
 
 
 @pytest.fixture
-def bench(tmp_path):
+def bench(tmp_path, monkeypatch):
+    monkeypatch.setattr("partloop.crowd.web._FAREWELL_SECONDS", 0)
     bench = Bench(tmp_path)
     yield bench
     bench.close()

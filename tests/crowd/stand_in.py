@@ -51,6 +51,12 @@ class StandIn:
                     self.end_headers()
                     self.wfile.write(json.dumps(reply).encode())
 
+            def do_GET(self):
+                self.send_response(200)
+                self.send_header("Content-Type", "text/html")
+                self.end_headers()
+                self.wfile.write(page_of(stand_in.hits[self.path[1:].partition("?")[0]]).encode())
+
             def log_message(self, *_):
                 pass
 

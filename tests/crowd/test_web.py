@@ -167,6 +167,7 @@ def test_the_owner_gets_suggestions_and_may_change_an_answer(bench):
     (task,) = owner.look()["tasks"]
     assert task["suggestion"] == [list(BOX)]
     owner.send(verdict(task))
+    owner.send(verdict(task))
     owner.send(verdict(task, []))
     assert bench.answers() == [("a", OWNER, (BOX,)), ("a", OWNER, ())]
     assert bench.store.answers_bought() == {"ramen": 1}

@@ -130,9 +130,5 @@ def _worker(annotation: dict[str, Any]) -> str:
 
 
 def _boxes(annotation: dict[str, Any], size: tuple[int, int]) -> tuple[Box, ...]:
-    # The boxes are percentages, and Label Studio may have been given a smaller copy of the photo.
-    result = [
-        region | {"original_width": size[0], "original_height": size[1]} for region in annotation["result"]
-    ]
-    drawn = as_array([box for _, box in parse_result(result, size)[0]]).clip(0, (*size, *size))
+    drawn = as_array([box for _, box in parse_result(annotation["result"], size)[0]]).clip(0, (*size, *size))
     return tuple((x1, y1, x2, y2) for x1, y1, x2, y2 in drawn.round(2).tolist() if x1 < x2 and y1 < y2)

@@ -129,12 +129,7 @@ class Office:
         if task is None or not self._visits.charge(visit):
             raise Refusal("That task is no longer open.")
         answer = verdict.answer(*task.key, visit.worker, task.size)
-        if (
-            answer
-            and self._owner
-            and verdict.ticket in visit.tickets
-            and OWNER in self._desk.answered_by(*task.key)
-        ):
+        if answer and self._owner and OWNER in self._desk.answered_by(*task.key):
             self._desk.correct(answer)
         else:
             self._queue.finish(task, visit.worker, answer)

@@ -97,7 +97,7 @@ const editor = {
 
   addGrips(element, [x1, y1, x2, y2]) {
     element.classList.add("chosen");
-    const cramped = Math.min(x2 - x1, y2 - y1) * viewport.scale < 60;
+    const cramped = Math.min(x2 - x1, y2 - y1) * viewport.scale < 100;
     for (const [name, [x, y, cursor, numbers]] of Object.entries(GRIPS)) {
       if (cramped && numbers.length === 1) continue;
       const grip = Object.assign(document.createElement("div"), { className: "grip" });
@@ -143,12 +143,14 @@ const editor = {
   },
 };
 
+viewport.onChange = () => editor.draw();  // A box gains handles as it grows on the screen.
+
 // One pointer draws, or pans with Space or the middle button. Two fingers zoom and pan.
 const pointers = new Map();
 const stage = $("stage");
 
 stage.onpointerdown = (event) => {
-  if (event.target.closest("button") || event.button > 1 || !editor.enabled) return;
+  if (event.button > 1 || !editor.enabled) return;
   document.activeElement.blur();
   pointers.set(event.pointerId, event);
   stage.setPointerCapture(event.pointerId);

@@ -4,6 +4,7 @@ const viewport = {
   zoom: 1,
   centre: [0.5, 0.5],
   scale: 1,
+  onChange: () => {},
 
   reset(size = this.size) {
     Object.assign(this, { size, zoom: 1, centre: [size[0] / 2, size[1] / 2] });
@@ -25,6 +26,7 @@ const viewport = {
       width: this.size[0] * this.scale + "px",
       height: this.size[1] * this.scale + "px",
     });
+    this.onChange();
   },
 
   toPhoto({ clientX, clientY }) {

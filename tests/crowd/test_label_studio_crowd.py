@@ -1,0 +1,58 @@
+import re
+
+import pytest
+
+from crowd.annotators import annotation, export
+from crowd.bench import BOX
+from partloop.crowd.tasks import Order, Outcome
+from partloop.errors import PartloopError
+
+
+@pytest.fixture
+def folder(bench):
+    return bench.folder / "label-studio"
+
+
+def test_tasks_are_written_once_and_fit_the_configuration(bench, folder):
+    for _ in range(2):
+        assert bench.open("label-studio").ask(Order(bench.tasks(3))) is Outcome.LATER
+    variables = set(re.findall(r'"\$(\w+)"', (folder / "configuration.xml").read_text()))
+    seen = []
+    export(folder, seen.append)
+    assert len(seen) == 3 and all("image" in variables and variables <= data.keys() for data in seen)
+
+
+def test_an_export_may_be_partial_and_a_skip_is_no_negative(bench, folder):
+    order = Order(bench.tasks(3, total=3))
+    crowd = bench.open("label-studio")
+    crowd.ask(order)
+    work = {
+        "0": [annotation(1), annotation({"id": 2, "email": "b@example.com"}, [])],
+        "1": [annotation(1, None)],
+    }
+    export(folder, lambda data: work.get(data["photo"], []))
+    assert crowd.ask(order) is Outcome.LATER
+    export(folder, lambda data: work.get(data["photo"], [annotation(1, [(-5, 0, 50, 90)])]), "second.json")
+    assert crowd.ask(order) is Outcome.DONE
+    assert bench.answers() == [
+        ("0", "label-studio:1", (BOX,)),
+        ("0", "label-studio:2", ()),
+        ("2", "label-studio:1", ((0, 0, 50, 80),)),
+    ]
+
+
+def test_boxes_on_a_smaller_copy_return_at_full_size(bench, folder):
+    order = Order([bench.task("big", size=(3200, 400))])
+    bench.open("label-studio").ask(order)
+    export(folder, lambda _: [annotation(1, size=(1600, 200))])
+    bench.open("label-studio").ask(order)
+    assert bench.answers() == [("big", "label-studio:1", ((20, 40, 120, 140),))]
+
+
+@pytest.mark.parametrize("content", ["", "id,image\n", '[{"photo": "0", "annotator": 1}]', '{"data": 1}'])
+def test_another_kind_of_file_is_named(bench, folder, content):
+    crowd = bench.open("label-studio")
+    crowd.ask(Order(bench.tasks(1)))
+    (folder / "exports" / "wrong.json").write_text(content)
+    with pytest.raises(PartloopError, match=r"wrong\.json.*export again"):
+        crowd.ask(Order(bench.tasks(1)))
