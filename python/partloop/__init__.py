@@ -7,10 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from partloop.consensus import merge as merge
     from partloop.errors import PartloopError as PartloopError
 
 _HOMES = {
     "PartloopError": "errors",
+    "merge": "consensus",
 }
 __all__ = sorted(_HOMES)
 
