@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from partloop.consensus import merge as merge
     from partloop.errors import PartloopError as PartloopError
+    from partloop.loop.project import Project as Project
 
 _HOMES = {
     "PartloopError": "errors",
+    "Project": "loop.project",
     "merge": "consensus",
 }
 __all__ = sorted(_HOMES)
