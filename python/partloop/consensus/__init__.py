@@ -1,6 +1,17 @@
 """From many workers' answers to one label for each photo and category."""
 
 from partloop.consensus.merging import METHODS, merge_answers
+from partloop.consensus.plain import Merged, merge
 from partloop.consensus.results import Consensus, Evidence, Question, Verdict, WorkerRecord
 
-__all__ = ["METHODS", "Consensus", "Evidence", "Question", "Verdict", "WorkerRecord", "merge_answers"]
+__all__ = [
+    "METHODS",
+    "Consensus",
+    "Evidence",
+    "Merged",
+    "Question",
+    "Verdict",
+    "WorkerRecord",
+    "merge",
+    "merge_answers",
+]

@@ -1,7 +1,7 @@
 """Where each object's edges lie, given how precise and how biased each worker's hand is."""
 
 import numpy as np
-from scipy.stats import t as student
+from scipy.special import beta
 
 from partloop.boxes import Floats
 from partloop.consensus.clusters import Clusters
@@ -16,8 +16,9 @@ BIAS_SPREAD = 0.015
 """The prior standard deviation of a worker's bias on one edge."""
 PRIOR_BOXES = 5.0
 """How many boxes the crowd's precision counts for in a worker's own."""
-TAILS = 6
+TAILS = 8
 """The degrees of freedom of the Student distribution of edge errors."""
+_PEAK = 1 / (TAILS**0.5 * beta(0.5, TAILS / 2))
 _INWARDS = np.array([1, 1, -1, -1])
 
 
@@ -61,7 +62,7 @@ class Edges:
         self._spread = own + 1 / others
         self._robust = TAILS / (TAILS + self._error**2 / self._spread)
         log_density = ((TAILS + 1) * np.log(self._robust) - np.log(self._spread)) @ np.full(4, 0.5)
-        density: Floats = np.exp(log_density) * student.pdf(0, TAILS) ** 4 * self._density_scale
+        density: Floats = np.exp(log_density) * _PEAK**4 * self._density_scale
         return density
 
     def learn(self, real: Floats) -> None:
@@ -72,13 +73,17 @@ class Edges:
         weight *= self._robust * ((TAILS + 1) / TAILS)
         scatter = by_worker.total(weight * self._error**2 / self._spread).mean(axis=1) * self.variance
         log_ratio = np.log(np.maximum(scatter / np.maximum(seen, 1e-9) / TYPICAL_ERROR**2, 0.01))
-        crowd = TYPICAL_ERROR**2 * np.exp(seen[people] @ log_ratio[people] / (seen[people].sum() + PRIOR_BOXES))
+        crowd = TYPICAL_ERROR**2 * np.exp(
+            seen[people] @ log_ratio[people] / (seen[people].sum() + PRIOR_BOXES)
+        )
         variance = (scatter + PRIOR_BOXES * crowd * self._expected) / (seen + PRIOR_BOXES)
         self.variance = np.where(self._table.is_truth, self.variance, variance)
 
         weight /= self._own
         evidence = by_worker.total(weight)
-        self._bias = (by_worker.total(weight * self._error) + evidence * self._bias) / (evidence + BIAS_SPREAD**-2)
+        self._bias = (by_worker.total(weight * self._error) + evidence * self._bias) / (
+            evidence + BIAS_SPREAD**-2
+        )
         self._bias[self._table.is_truth] = 0
 
     def boxes(self) -> Floats:

@@ -47,7 +47,9 @@ def merge_answers(
     table = tabulate(crowd, list(truth.values()), detected)
     if method == "auto":
         box_probability = np.ones(len(table.boxes))
-        box_probability[table.is_detector[table.box_worker]] = [p for found in detections.values() for _, p in found]
+        box_probability[table.is_detector[table.box_worker]] = [
+            p for found in detections.values() for _, p in found
+        ]
         estimate = worker_model(table, evidence, box_probability)
     else:
         estimate = _VOTES[method](table)

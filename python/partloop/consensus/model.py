@@ -17,14 +17,15 @@ STEPS = 5
 """Of EM, before and again after the boxes are regrouped around those of the most precise workers."""
 DISPUTED = 0.2
 """The probability from which a box that is not accepted is still not called background."""
-SETTLED = 0.15
-"""The doubt under which another answer is not worth buying."""
-LOOSE = 0.15
+SETTLED = 0.3
+"""No question with more doubt than this is settled."""
+LEAST_GAIN = 0.002
+"""Each answer removes less doubt than the last: after n, a doubt under this times n cubed is left alone."""
+LOOSE = 0.08
 """The standard error of the edges, as a share of the sides, at which a box is often too loose to count."""
 CARELESS = 0.15
 """Careless workers box an object well hardly more often than they box an empty photo: by less than this."""
-BADV=1.0
-BADF=1.0
+
 
 def worker_model(table: Table, evidence: Evidence, box_probability: Floats) -> Estimate:
     """`box_probability` is what the detector gave its own boxes, and 1 for people's."""
@@ -48,17 +49,17 @@ def worker_model(table: Table, evidence: Evidence, box_probability: Floats) -> E
             real = present[clusters.question] * objects.probability
             edges.learn(real[clusters.cluster])
             objects.learn(present)
-            bad = BADV*np.log(edges.variance/np.median(edges.variance)) + BADF*np.log(objects.false_rate/np.median(objects.false_rate))
-            presence.learn(present, bad)
+            presence.learn(present, objects.wildness)
 
     boxes = edges.boxes()
     by_a_person = total(clusters.cluster, ~table.is_detector[table.box_worker], len(clusters)) > 0
+    tight = 1 - np.exp(-LOOSE / edges.uncertainty())
     accepted = (real > 0.5) & by_a_person
     disputed = (real > DISPUTED) & ~accepted
-    tight = 1 - np.exp(-LOOSE / edges.uncertainty())
     unseen = present * objects.unseen
     errors = unseen + total(clusters.question, np.where(accepted, 1 - real * tight, real), count)
     doubt = 1 - np.exp(-errors / np.maximum(total(clusters.question, accepted, count), 1))
+    opinions = table.answer_counts + presence.hints.any(axis=1)
     return Estimate(
         question=clusters.question,
         boxes=boxes,
@@ -68,7 +69,7 @@ def worker_model(table: Table, evidence: Evidence, box_probability: Floats) -> E
         presence=present,
         completeness=np.exp(-unseen - total(clusters.question, real * ~accepted * ~disputed, count)),
         doubt=doubt,
-        settled=doubt < SETTLED,
+        settled=doubt < np.minimum(SETTLED, LEAST_GAIN * opinions**3),
         careless=_careless(table, clusters, boxes, real, present),
     )
 

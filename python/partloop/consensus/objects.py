@@ -5,15 +5,15 @@ from scipy.special import expit
 
 from partloop.boxes import Floats, area, intersection
 from partloop.consensus.clusters import Clusters, close_pairs
-from partloop.consensus.groups import Grouping, largest, pairs, total
+from partloop.consensus.groups import Flags, Grouping, Ints, largest, pairs, total
 from partloop.consensus.sightings import Keenness, salience_prior, tally
 from partloop.consensus.table import Table
 
 RECALL = 2.0
 """An unknown worker's log-odds of boxing an object of ordinary salience."""
-RECALL_SPREAD = 1.0
-SALIENCE_SPREAD = 2.0
-SALIENCE_OF_SIZE = 0.7
+RECALL_SPREAD = 1.5
+SALIENCE_SPREAD = 1.5
+SALIENCE_OF_SIZE = 0.5
 """The salience that an object gains as its log area outgrows that of the photo's other objects."""
 FALSE_BOXES = 0.05
 """An unknown worker's false boxes for each real object."""
@@ -21,8 +21,10 @@ PRIOR_OBJECTS = 10.0
 """How many objects the crowd's rate of false boxes counts for in a worker's own."""
 CHANCE = 3.0
 """The density of a false box that fills the photo. A smaller one has more places to be."""
-ECHO = 0.2
-"""The probability that a false box repeats someone else's, which limits what agreement can prove."""
+ECHO = 0.05
+"""The probability that a worker repeats someone else's false box, which limits what agreement can prove."""
+WORST_FIT = 0.2
+"""A box that fits its cluster badly is no less likely than a miss and a false box."""
 BOTCHED = 0.3
 """The odds that a worker who seems to have missed an object has boxed it badly."""
 ALL_MISSED = 0.1
@@ -37,7 +39,7 @@ class Objects:
         self._table, self._surprise = table, surprise
         questions, workers = len(table.questions), len(table.workers)
         self._recall = Keenness(workers, RECALL, RECALL_SPREAD)
-        self.false_rate = np.full(workers, FALSE_BOXES)
+        self._false_rate = np.full(workers, FALSE_BOXES)
         self._lookers = np.flatnonzero(table.box_counts)
         question, worker = table.question[self._lookers], table.worker[self._lookers]
         self._nobody = tally(question, worker, False, questions, workers)
@@ -51,13 +53,15 @@ class Objects:
         self._by_question = Grouping(clusters.question, questions)
         drawn = np.sort(clusters.cluster * answers + table.answer)
 
-        def drew(cluster: np.ndarray, answer: np.ndarray) -> np.ndarray:
+        def drew(cluster: Ints, answer: Ints) -> Flags:
             keys = cluster * answers + answer
             return np.asarray(drawn.take(np.searchsorted(drawn, keys), mode="clip") == keys)
 
         cluster, row = pairs(clusters.question, table.question[self._lookers])
         answer = self._lookers[row]
-        self._seen = tally(cluster, table.worker[answer], drew(cluster, answer), len(clusters), len(table.workers))
+        self._seen = tally(
+            cluster, table.worker[answer], drew(cluster, answer), len(clusters), len(table.workers)
+        )
         box, rival, _ = close_pairs(table, clusters.question, clusters.boxes, 0.5, _cover)
         passed_over = ~drew(rival, table.answer[box])
         self._rivals = box[passed_over], rival[passed_over]
@@ -75,11 +79,11 @@ class Objects:
         clusters, by_question = self._clusters, self._by_question
         cluster, count = clusters.cluster, len(clusters)
         odds, self._salience = self._recall.explain(self._seen, self._prior)
-        # A box that fits badly is no worse than a miss and a false box. The first box agrees with nothing.
-        fit = np.maximum(density / self._chance, ECHO)
-        odds -= total(cluster, np.log(1 / fit + ECHO), count) * (1 - 1 / clusters.votes)
+        fit = np.maximum(density / self._chance, WORST_FIT)
+        stray = self._false_rate[self._table.box_worker] + self._surprise
+        # Every box but one is evidence of agreement.
+        odds -= total(cluster, np.log(1 / fit + ECHO / stray), count) * (1 - 1 / clusters.votes)
 
-        stray = self.false_rate[self._table.box_worker] + self._surprise
         alone = odds - total(cluster, np.log(stray), count)
         box, rival = self._rivals
         stronger = alone[rival] > alone[cluster[box]]
@@ -109,7 +113,8 @@ class Objects:
         objects = presence * np.maximum(self._by_question.total(self.probability), 1)
         chances = (self._nobody.T @ objects)[: len(table.workers)]
         crowd = (false.sum() + FALSE_BOXES * 5 * PRIOR_OBJECTS) / (chances.sum() + 5 * PRIOR_OBJECTS)
-        self.false_rate = (false + crowd * PRIOR_OBJECTS) / (chances + PRIOR_OBJECTS)
+        self._false_rate = (false + crowd * PRIOR_OBJECTS) / (chances + PRIOR_OBJECTS)
+        self.wildness = np.log(self._false_rate / crowd)
 
 
 def _cover(first: Floats, second: Floats) -> Floats:

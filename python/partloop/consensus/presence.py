@@ -4,7 +4,8 @@ import numpy as np
 from scipy.special import expit
 
 from partloop.boxes import Floats
-from partloop.consensus.groups import Flags, total
+from partloop.consensus.clusters import Clusters
+from partloop.consensus.groups import Flags, largest, total
 from partloop.consensus.sightings import Keenness, salience_prior, tally
 from partloop.consensus.table import Table
 
@@ -17,11 +18,11 @@ MOST_SURE = 4.0
 """The log-odds that outside evidence can reach, so that a confident crowd can always overrule it."""
 HINT_SPREAD = 2.0
 """The prior standard deviation, around 1, of the weight of a kind of outside evidence."""
-LEAN = 0.6
-SMALL=0.05
-CW=0.5
-CC=2.0
-SZ=0.0
+PROMINENT = 0.1
+"""The share of the photo from which a thing is an obvious guess."""
+WILDNESS_LEAN = 0.6
+"""How far a worker's wild boxes lead us to expect more false alarms and more misses from them."""
+
 
 class Presence:
     """Dawid and Skene's model, with a prior that is a logistic regression on the category and the hints."""
@@ -37,12 +38,13 @@ class Presence:
         self._base = np.zeros(table.category.max() + 1)
         self._weights = np.ones(hints.shape[1])
 
-    def regroup(self, clusters):
-        from partloop.consensus.groups import largest
+    def regroup(self, clusters: Clusters) -> None:
+        """Workers who guess take something large, so agreeing on a small spot is evidence of its own."""
         table = self._table
         share = total(clusters.cluster, table.box_shares, len(clusters)) / clusters.votes
-        votes = total(clusters.cluster, table.is_crowd[table.box_worker], len(clusters))
-        self._coincidence = largest(clusters.question, (votes - 1) * np.clip(CW * np.log(SMALL / share), 0, CC), len(table.questions))
+        people = total(clusters.cluster, table.is_crowd[table.box_worker], len(clusters))
+        evidence = (people - 1) * np.clip(np.log(PROMINENT / share), 0, MOST_SURE / 2)
+        self._coincidence = largest(clusters.question, evidence, len(table.questions))
 
     def weigh(self) -> Floats:
         """The probability of presence for each question."""
@@ -51,14 +53,15 @@ class Presence:
             for keenness, spread in zip(self._keenness, SALIENCE_SPREAD, strict=True)
         )
         self._salience = absent[1], present[1]
-        probability: Floats = expit(np.clip(self._prior(), -MOST_SURE, MOST_SURE) + present[0] - absent[0] + self._coincidence)
+        prior = np.clip(self._prior(), -MOST_SURE, MOST_SURE)
+        probability: Floats = expit(prior + present[0] - absent[0] + self._coincidence)
         probability[self._truth[0]] = self._truth[1]
         return probability
 
-    def learn(self, probability: Floats, bad) -> None:
-        beliefs = 1 - probability, probability
-        for keenness, belief, salience, s in zip(self._keenness, beliefs, self._salience, (1,-1), strict=True):
-            keenness.learn(self._votes.T @ (belief[:, None] * salience), s*LEAN*bad)
+    def learn(self, probability: Floats, wildness: Floats) -> None:
+        for state, (belief, sign) in enumerate([(1 - probability, 1), (probability, -1)]):
+            counts = self._votes.T @ (belief[:, None] * self._salience[state])
+            self._keenness[state].learn(counts, sign * WILDNESS_LEAN * wildness)
 
         category, count = self._table.category, len(self._base)
         rate = expit(self._prior())

@@ -39,7 +39,7 @@ class Verdict:
     completeness: float
     """The probability that no object lies outside `objects` and `disputed`."""
     doubt: float
-    """From 0 to 1: how likely the label is to be wrong."""
+    """From 0 to 1: about the share of the label that is expected to be wrong, missed or loose."""
     settled: bool
     """Whether another answer is not worth buying."""
     answers: int

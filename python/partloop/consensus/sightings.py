@@ -9,7 +9,7 @@ from partloop.consensus.groups import Flags, Ints
 
 SALIENCE = np.linspace(-6, 6, 11)
 """The log-odds that a thing may add to every worker's. Summing over it allows for shared mistakes."""
-CROWD_SPREAD = 0.3
+CROWD_SPREAD = 0.5
 """The prior standard deviation of the whole crowd's keenness."""
 
 

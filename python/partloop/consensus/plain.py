@@ -1,0 +1,120 @@
+"""Merging a plain table of answers, for use without a project or a detector."""
+
+import logging
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from partloop.boxes import Box
+from partloop.consensus.merging import merge_answers
+from partloop.consensus.results import Evidence, Question, Verdict, WorkerRecord
+from partloop.errors import PartloopError
+from partloop.labels import Answer
+
+log = logging.getLogger(__name__)
+CORNERS = ("x1", "y1", "x2", "y2")
+_NEEDED = ("image", "worker", *CORNERS)
+_COLUMNS = (*_NEEDED, "category", "width", "height")
+Row = Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Merged:
+    labels: list[dict[str, Any]]
+    """Rows of image, category, x1, y1, x2, y2 and probability. The corners are None for "no object"."""
+    workers: dict[str, WorkerRecord]
+    verdicts: dict[Question, Verdict]
+
+
+def merge(
+    table: Iterable[Row] | Mapping[str, Iterable[Any]] | Any,
+    method: str = "auto",
+    *,
+    trusted: Collection[str] = (),
+    min_tasks: int = 0,
+) -> Merged:
+    """Merge workers' boxes. `table` is a list of dicts, a dict of columns or a DataFrame.
+
+    Its columns are image, worker, x1, y1, x2 and y2, and optionally category, width and height. A row with
+    no corners means "no object". The answers of `trusted` workers are taken as the truth.
+    """
+    images: dict[str, Any] = {}
+    answers = _answers(_rows(table), images)
+    evidence = Evidence({trusted} if isinstance(trusted, str) else set(map(str, trusted)))
+    consensus = merge_answers(answers, method, evidence, min_tasks=min_tasks)
+    labels = []
+    for (image, category), verdict in consensus.verdicts.items():
+        found = [(*item.box, item.probability) for item in verdict.objects]
+        for values in found or [(None, None, None, None, 1 - verdict.presence)]:
+            cells = dict(zip((*CORNERS, "probability"), values, strict=True))
+            labels.append({"image": images[image], "category": category, **cells})
+    return Merged(labels, consensus.workers, consensus.verdicts)
+
+
+def _rows(table: Any) -> Iterator[Row]:
+    if isinstance(table, str | bytes) or not (hasattr(table, "columns") or isinstance(table, Iterable)):
+        raise PartloopError("merge takes rows, columns or a DataFrame; `partloop merge` takes a file")
+    if hasattr(table, "columns") or isinstance(table, Mapping):
+        present = getattr(table, "columns", table)
+        columns = {name: list(table[name]) for name in _COLUMNS if name in present}
+        _check_columns(columns)
+        if len(set(map(len, columns.values()))) > 1:
+            raise PartloopError("the table's columns differ in length")
+        table = (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
+    for row in table:
+        if not isinstance(row, Mapping):
+            raise PartloopError(f"each row must be a dict with the keys {', '.join(_NEEDED)}, not {row!r}")
+        _check_columns(row)
+        yield row
+
+
+def _check_columns(present: Row) -> None:
+    if missing := [name for name in _NEEDED if name not in present]:
+        raise PartloopError(f"the table lacks {', '.join(missing)}; it needs {', '.join(_NEEDED)}")
+
+
+def _answers(rows: Iterable[Row], images: dict[str, Any]) -> list[Answer]:
+    """Fills `images` with each photo's name as the table has it, which may be a number."""
+    boxes: dict[tuple[str, str, str], dict[Box, None]] = {}
+    sizes, flat = {}, 0
+    for number, row in enumerate(rows):
+        if _is_blank(row["image"]) or _is_blank(row["worker"]):
+            raise PartloopError(f"row {number} (counting from 0) has no image or no worker")
+        image, category = str(row["image"]), row.get("category")
+        images[image] = row["image"]
+        corners, size = _numbers(row, CORNERS, number), _numbers(row, ("width", "height"), number)
+        if size and min(size) >= 1:
+            sizes[image] = round(size[0]), round(size[1])
+        if corners and (corners[0] == corners[2] or corners[1] == corners[3]):
+            flat += 1
+            continue
+        drawn = boxes.setdefault(
+            (image, "" if _is_blank(category) else str(category), str(row["worker"])), {}
+        )
+        if corners:
+            (x1, x2), (y1, y2) = sorted(corners[::2]), sorted(corners[1::2])
+            drawn[x1, y1, x2, y2] = None
+    if flat:
+        log.warning("boxes with no area, left out: %d", flat)
+    return [Answer(*key, tuple(drawn), sizes.get(key[0])) for key, drawn in boxes.items()]
+
+
+def _numbers(row: Row, names: tuple[str, ...], number: int) -> list[float]:
+    cells = [row.get(name) for name in names]
+    if all(map(_is_blank, cells)):
+        return []
+    try:
+        values = [float(row[name]) for name in names]
+    except (KeyError, TypeError, ValueError):
+        values = [math.nan]
+    if not all(map(math.isfinite, values)):
+        raise PartloopError(
+            f"row {number} (counting from 0) has {cells} for {', '.join(names)}; give all as numbers, or none"
+        )
+    return values
+
+
+def _is_blank(cell: object) -> bool:
+    """None, an empty text, or one of the missing values of NumPy and pandas."""
+    return cell is None or str(cell).strip() in ("", "<NA>") or cell != cell
