@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -13,6 +14,8 @@ from partloop.labels import Answer
 T = TypeVar("T")
 Locate = Callable[[str], Path]
 """From a task's photo name to the path that the photo came from."""
+Pay = Callable[[Answer], bool]
+"""Charges for an answer, once however often it is called. False if the budget is spent."""
 
 log = logging.getLogger(__name__)
 
@@ -44,20 +47,25 @@ class ByTrailingPath(Generic[T]):
         return None
 
 
+def for_free(answer: Answer) -> bool:
+    return True
+
+
 class ScriptedCrowd:
     """Serves each task from a fixed list of answers, so that a resumed run gets the same ones."""
 
-    def __init__(self, desk: Desk, script: Callable[[Task], Iterable[Answer]]) -> None:
-        self._desk, self._script = desk, script
+    def __init__(self, desk: Desk, script: Callable[[Task], Iterable[Answer]], pay: Pay) -> None:
+        self._desk, self._script, self._pay = desk, script, pay
 
     def ask(self, order: Order) -> Outcome:
         for task in (*order.tasks, *order.checks):
-            wanted = missing(task, self._desk)
-            for answer in self._script(task) if wanted else ():
-                if answer.worker not in order.banned and self._desk.record(answer):
-                    wanted -= 1
-                    if not wanted:
-                        break
+            unavailable = {*order.banned, *self._desk.answered_by(*task.key)}
+            fresh = (answer for answer in self._script(task) if answer.worker not in unavailable)
+            for answer in islice(fresh, missing(task, self._desk)):
+                if not self._pay(answer):
+                    return Outcome.OUT_OF_BUDGET
+                self._desk.record(answer)
+                unavailable.add(answer.worker)
         return Outcome.DONE
 
     def offer(self, order: Order) -> None:
@@ -70,8 +78,10 @@ class ScriptedCrowd:
 class ReplayCrowd(ScriptedCrowd):
     """An answer with no category serves every category."""
 
-    def __init__(self, answers: Iterable[Answer], desk: Desk, locate: Locate = Path) -> None:
-        super().__init__(desk, self._recorded)
+    def __init__(
+        self, answers: Iterable[Answer], desk: Desk, *, locate: Locate = Path, pay: Pay = for_free
+    ) -> None:
+        super().__init__(desk, self._recorded, pay)
         by_image = defaultdict(list)
         for answer in answers:
             by_image[answer.image].append(answer)

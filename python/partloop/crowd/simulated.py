@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from partloop.boxes import Floats, area, as_array
-from partloop.crowd.replay import ByTrailingPath, Locate, ScriptedCrowd
+from partloop.crowd.replay import ByTrailingPath, Locate, Pay, ScriptedCrowd, for_free
 from partloop.crowd.tasks import Desk, Task
 from partloop.labels import Answer, LabelledPhoto, Labels
 
@@ -55,9 +55,16 @@ class SimulatedCrowd(ScriptedCrowd):
     """Who answers a question, and how, depends on the seed and the question alone."""
 
     def __init__(
-        self, truth: Labels, workers: list[Worker], desk: Desk, *, seed: int = 0, locate: Locate = Path
+        self,
+        truth: Labels,
+        workers: list[Worker],
+        desk: Desk,
+        *,
+        seed: int = 0,
+        locate: Locate = Path,
+        pay: Pay = for_free,
     ) -> None:
-        super().__init__(desk, self._answers)
+        super().__init__(desk, self._answers, pay)
         self._truth = ByTrailingPath((photo.name, photo) for photo in truth.photos)
         self._workers, self._seed, self._locate = workers, seed, locate
 

@@ -1,0 +1,72 @@
+"""partloop compare"""
+
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+
+import click
+
+from partloop.cli import _options
+from partloop.cli._rounds import project_folder
+
+
+@click.command()
+@project_folder
+@click.option("--strategies", default="", metavar="A,B", help="Any of auto, random, near and far.")
+@click.option("--presets", default="", metavar="A,B", help="Any of none and paper.")
+@click.option("--experts", is_flag=True, help="Also run each with only the workers who did ten tasks.")
+@click.option("--seeds", type=click.IntRange(1, 1000), default=3, show_default=True, help="Runs of each.")
+@click.option("--rounds", type=click.IntRange(min=1), help="Rounds in each run.  [default: the project's]")
+@click.option(
+    "--truth",
+    type=click.Path(exists=True, path_type=Path),
+    help="The search photos' true labels, to plot the labels' accuracy.",
+)
+@click.option(
+    "-o", "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: DIR/comparison]"
+)
+@_options.threads
+def command(
+    folder: Path,
+    strategies: str,
+    presets: str,
+    experts: bool,
+    seeds: int,
+    rounds: int | None,
+    truth: Path | None,
+    out: Path | None,
+    threads: int | None,
+) -> None:
+    """Run a project's settings under each strategy and preset, and draw the paper's plots.
+
+    The project needs a replayed or simulated crowd. With neither list, all four strategies are compared.
+    """
+    from partloop.loop.compare import compare
+    from partloop.loop.project import Project
+
+    lists = {"preset": presets, "strategy": strategies if strategies or presets else "auto,random,near,far"}
+    axes = {name: _options.names(text) for name, text in lists.items() if _options.names(text)}
+    setups = {
+        ", ".join("default" if value == "none" else value for value in values): dict(
+            zip(axes, values, strict=True)
+        )
+        for values in product(*axes.values())
+    }
+    out = out or folder / "comparison"
+    with Project(folder) as project:
+        runs = compare(
+            project, setups, out, seeds=seeds, rounds=rounds, experts=experts, truth=truth, threads=threads
+        )
+    for name, only_experts in dict.fromkeys((run.name, run.experts) for run in runs):
+        ends = [
+            run.rounds[-1] for run in runs if (run.name, run.experts) == (name, only_experts) and run.rounds
+        ]
+        if ends:
+            f, answers = (
+                fmean(end.mean.f if end.mean else 0 for end in ends),
+                fmean(end.answers for end in ends),
+            )
+            click.echo(
+                f"{name}{', experts only' if only_experts else ''}: F {f:.3f} after {answers:.0f} answers"
+            )
+    click.echo(f"Plots: {out / 'comparison.html'}")

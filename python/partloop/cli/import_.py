@@ -1,0 +1,25 @@
+"""partloop import"""
+
+from pathlib import Path
+
+import click
+
+from partloop.cli._rounds import project_folder
+
+
+@click.command("import")
+@project_folder
+@click.argument("labels", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--images", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The photos' folder."
+)
+@click.option(
+    "--examples", is_flag=True, help="Take only the boxes: a photo may hold other categories, unboxed."
+)
+def command(folder: Path, labels: Path, images: Path | None, examples: bool) -> None:
+    """Add your own labels to a project. They are trusted, shown to workers, and used as hidden checks."""
+    from partloop.loop.project import Project
+
+    with Project(folder) as project:
+        added = project.import_labels(labels, examples=examples, images=images)
+    click.echo(f"Added {added} labels. The next `partloop run` trains on them.")

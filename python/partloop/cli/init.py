@@ -1,0 +1,39 @@
+"""partloop init"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--categories", required=True, metavar="A,B", help="What to find.")
+@click.option("--source", metavar="WHERE", help="commons (the default), openverse, flickr or folder:PATH.")
+@click.option(
+    "--crowd",
+    metavar="WHO",
+    help="me (the default), web, mturk, label-studio, replay:ANSWERS or simulated:LABELS.",
+)
+@click.option("--test", metavar="LABELS", help="Labelled photos to score each round on.")
+@click.option("--examples", type=click.Path(exists=True, path_type=Path), help="A few trusted boxes.")
+@click.option(
+    "--features", metavar="deep|hog", help="deep (the default) is more accurate; hog needs no download."
+)
+@click.option("--backbone", metavar="NAME", help="Another network, or an ONNX file, for deep features.")
+@click.option("--strategy", metavar="auto|random|near|far", help="Which photos to ask about.")
+@click.option("--consensus", metavar="auto|paper|majority|mean-shift", help="How answers are merged.")
+@click.option("--preset", metavar="paper", help="Osawa and Yanai's loop. Other options override parts of it.")
+@click.option("--background", metavar="A,B", help="Keywords whose photos serve only as negatives.")
+@click.option("--contact", metavar="ADDRESS", help="Your e-mail address or URL, for the photo service.")
+@click.option("--budget", metavar="DOLLARS", help="A hard cap, fees included.")
+@click.option("--max-answers", type=int, help="A cap on each category's answers.")
+@click.option("--first", type=int, help="Photos taken for a category in the first round.")
+@click.option("--candidates", type=int, help="Photos taken for a category in each later round.")
+@click.option("--seed", type=int, help="Fixes every random choice.")
+def command(folder: Path, examples: Path | None, **settings: Any) -> None:
+    """Start a project in DIR. Its partloop.toml lists every setting."""
+    from partloop.loop.project import SETTINGS_FILE, Project
+
+    with Project.create(folder, examples=examples, **settings):
+        click.echo(f"Wrote {folder / SETTINGS_FILE}. Next: partloop run {folder}")

@@ -1,0 +1,105 @@
+"""Running a project under several set-ups and seeds, on a replayed or simulated crowd."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from partloop.boxes import iou_matrix
+from partloop.crowd.replay import ByTrailingPath
+from partloop.errors import PartloopError
+from partloop.labels import Labels
+from partloop.loop.history import Round
+from partloop.loop.inputs import Inputs, read_labels_of
+from partloop.loop.judging import stored_consensus
+from partloop.loop.project import SETTINGS_FILE, Project
+from partloop.loop.reporting import facts, round_row, worker_rows
+from partloop.loop.settings import LIVE_CROWDS, checked_settings
+from partloop.loop.settings_file import moved_paths, read_choices
+from partloop.report import Run, write_comparison
+
+log = logging.getLogger(__name__)
+EXPERT_TASKS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One seed of one set-up: all that another process needs to run it."""
+
+    name: str
+    folder: Path
+    settings: Mapping[str, Any]
+    rounds: int
+    truth: Path | None
+    experts: bool
+
+
+def compare(
+    project: Project,
+    setups: Mapping[str, Mapping[str, Any]],
+    out: Path | str,
+    *,
+    seeds: int = 3,
+    rounds: int | None = None,
+    experts: bool = False,
+    truth: Path | str | None = None,
+    threads: int | None = None,
+) -> list[Run]:
+    """Run the project's settings with each set-up's changes, and draw the plots in `out`.
+
+    `experts` runs each again with only the workers who did ten tasks. `truth`, the search photos' true
+    labels, gives the labels' accuracy. The project itself is not touched, and finished rounds are kept.
+    """
+    if project.settings.crowd_kind in LIVE_CROWDS:
+        raise PartloopError("compare asks each question many times, so it needs a replay: or simulated: crowd")
+    out = Path(out).absolute()
+    base = moved_paths(read_choices(project.folder / SETTINGS_FILE), project.folder, out / "runs")
+    entries = []
+    for name, changes in setups.items():
+        for only_experts in (False, True) if experts else (False,):
+            for seed in range(project.settings.seed, project.settings.seed + seeds):
+                settings = base | {**changes, "seed": seed} | ({"min_tasks": EXPERT_TASKS} if only_experts else {})
+                checked = checked_settings(settings)
+                if checked.crowd_kind in LIVE_CROWDS:
+                    raise PartloopError(f"the set-up {name} needs a replay: or simulated: crowd")
+                folder = out / "runs" / hashlib.sha256(json.dumps(checked.model_dump(mode="json")).encode()).hexdigest()[:12]
+                known = Path(truth).absolute() if truth else None
+                entries.append(Entry(name, folder, settings, rounds or checked.rounds, known, only_experts))
+    runs = [play(entry, threads) for entry in entries]
+    write_comparison(runs, out, facts(project) | {"Seeds": str(seeds)})
+    return runs
+
+
+def play(entry: Entry, threads: int | None = None) -> Run:
+    resumed = (entry.folder / SETTINGS_FILE).exists()
+    with Project(entry.folder) if resumed else Project.create(entry.folder, **entry.settings) as project:
+        inputs = Inputs(project.settings, project.folder)
+        truth = read_labels_of(entry.truth, project.settings.categories) if entry.truth else inputs.truth
+
+        def note(done: Round) -> None:
+            log.info("%s, seed %d, round %d: F %.3f", entry.name, project.settings.seed, done.round, done.f)
+            if truth:
+                accuracy = label_accuracy(project.labels(), truth, inputs)
+                project.store.keep("loop/label-accuracy", str(done.round), accuracy)
+
+        project.run(entry.rounds, threads=threads, on_round=note)
+        accuracy = project.store.kept("loop/label-accuracy")
+        rows = [round_row(done, accuracy.get(str(done.round))) for done in project.status().rounds]
+        return Run(entry.name, rows[: entry.rounds], worker_rows(stored_consensus(project)), entry.experts)
+
+
+def label_accuracy(labels: Labels, truth: Labels, inputs: Inputs) -> float | None:
+    """A label is right if it rightly has no box, or if its surest box has IoU 0.5 with a true one."""
+    true_photos = ByTrailingPath((photo.name, photo) for photo in truth.photos)
+    right = []
+    for photo in labels.photos:
+        true_photo = true_photos.find(inputs.origin(photo.name))
+        for category in photo.checked or () if true_photo else ():
+            assert true_photo
+            ours, true = ([o.box for o in one.objects(category) if not o.ignore] for one in (photo, true_photo))
+            right.append(iou_matrix(ours[:1], true).max(initial=0) >= 0.5 if ours else not true)
+    return fmean(right) if right else None

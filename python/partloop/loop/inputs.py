@@ -1,0 +1,121 @@
+"""The files and services that a project's settings name."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from partloop.backbone import Backbone, open_backbone
+from partloop.errors import PartloopError
+from partloop.formats import read_answers, read_labels
+from partloop.labels import Answer, Labels
+from partloop.loop.settings import Settings
+from partloop.sources import FolderSource, Source, open_source
+
+log = logging.getLogger(__name__)
+_BACKGROUND = ("street", "living room", "dinner table")
+
+
+class Inputs:
+    def __init__(self, settings: Settings, base: Path) -> None:
+        self._settings, self._base = settings, base
+
+    def _path(self, text: str) -> Path:
+        return self._base / Path(text).expanduser()
+
+    def check(self) -> None:
+        """Open them all, so that a fault shows before anyone is paid."""
+        _ = self.source, self.test, self.backbone, self.recorded, self.truth
+
+    @cached_property
+    def source(self) -> Source:
+        settings = self._settings
+        keywords = [*settings.categories, *settings.background]
+        return open_source(
+            settings.source,
+            keywords=[term for keyword in keywords for term in settings.terms(keyword)],
+            base=self._base,
+            seed=settings.seed,
+            contact=settings.contact,
+            endpoint=settings.endpoint,
+            licences=settings.licences,
+        )
+
+    @cached_property
+    def background(self) -> list[str]:
+        categories = self._settings.categories
+        if self._settings.background or len(categories) > 1:
+            return self._settings.background
+        if isinstance(self.source, FolderSource):
+            return self.source.other_keywords()[: len(_BACKGROUND)]
+        return [keyword for keyword in _BACKGROUND if keyword != categories[0].casefold()]
+
+    def origin(self, name: str) -> Path:
+        """Where a photo came from, which is how recorded answers and true labels name it."""
+        folder = self._settings.source.partition(":")[2]
+        return self._path(folder).absolute() / name if folder else Path(name)
+
+    @cached_property
+    def backbone(self) -> Backbone | None:
+        return self.open_backbone(None)
+
+    def open_backbone(self, threads: int | None) -> Backbone | None:
+        if self._settings.features == "hog":
+            return None
+        name = self._settings.backbone
+        is_file = name and self._path(name).exists()
+        return open_backbone(self._path(name) if is_file else name or None, threads=threads)
+
+    @cached_property
+    def test(self) -> Labels | None:
+        if not self._settings.test:
+            return None
+        path = self._path(self._settings.test)
+        labels = read_labels_of(path, self._settings.categories)
+        if lost := [photo.name for photo in labels.photos if photo.path is None]:
+            raise PartloopError(f"{len(lost)} of the test photos in {path} cannot be found, such as {lost[0]}")
+        if untested := [name for name in self._settings.categories if name not in labels.categories]:
+            log.warning("%s has no %s, which the scores therefore leave out.", path, " or ".join(untested))
+        return labels
+
+    @cached_property
+    def recorded(self) -> list[Answer] | None:
+        kind, _, name = self._settings.crowd.partition(":")
+        if kind != "replay":
+            return None
+        answers = read_answers(self._path(name))
+        found = {answer.category.casefold() for answer in answers}
+        unanswered = [category for category in self._settings.categories if category.casefold() not in found]
+        if unanswered and "" not in found:
+            raise PartloopError(
+                f"{name} has no answers about {' or '.join(unanswered)}; it has {', '.join(sorted(found))}"
+            )
+        return answers
+
+    @cached_property
+    def truth(self) -> Labels | None:
+        """What a simulated crowd answers from."""
+        kind, _, name = self._settings.crowd.partition(":")
+        return read_labels_of(self._path(name), self._settings.categories) if kind == "simulated" else None
+
+
+def read_labels_of(path: Path, categories: Sequence[str], images: Path | None = None) -> Labels:
+    """A file's labels for these categories, spelt as they are here. Other categories keep their boxes."""
+    labels = read_labels(path, images=images)
+    for note in labels.notes:
+        log.info("%s", note)
+    ours = {name.casefold(): name for name in categories}
+    spelling = {name: ours.get(name.casefold(), name) for name in labels.categories}
+    if labels.categories == ["object"] and len(categories) == 1:
+        spelling = {"object": categories[0]}
+    shared = [name for name in categories if name in spelling.values()]
+    if not shared:
+        raise PartloopError(
+            f"{path} has none of the categories {', '.join(categories)}; it has {', '.join(labels.categories)}"
+        )
+    for photo in labels.photos:
+        photo.annotations = [replace(found, category=spelling[found.category]) for found in photo.annotations]
+        if photo.checked is not None:
+            photo.checked = {spelling.get(name, name): sure for name, sure in photo.checked.items()}
+    return Labels(shared, labels.photos)

@@ -1,0 +1,147 @@
+"""From answers to labels, with the photos' looks and the detector as further witnesses."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from partloop.boxes import Floats
+from partloop.consensus import Consensus, Evidence, Verdict, merge_answers
+from partloop.crowd.tasks import OWNER
+from partloop.labels import Annotation, Answer, LabelledPhoto, Labels
+from partloop.loop.appearance import OTHER_KEYWORD, OWN_KEYWORD, Appearance
+from partloop.loop.settings import Settings
+from partloop.loop.sightings import Sightings, kept_sightings
+from partloop.loop.store import Key
+
+if TYPE_CHECKING:
+    from partloop.loop.project import Project
+
+SET_ASIDE = 0.6
+"""A label with more doubt than this is neither trained on nor exported."""
+SUSPECT = 0.1
+"""A photo that is likelier than this to hold a category is not taken for a negative unasked."""
+TEMPER = 0.5
+_MOST_ASSUMED = 600
+
+
+class Judge:
+    """All that is known about a fixed set of photos, apart from the answers."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        names: Sequence[str],
+        candidates: Iterable[Key],
+        summaries: NDArray[np.float32] | None,
+        sightings: Sightings,
+    ) -> None:
+        self.names, self.sightings = names, sightings
+        self.rows = {name: row for row, name in enumerate(names)}
+        self._settings = settings
+        self.own = {category: np.zeros(len(names), dtype=bool) for category in settings.categories}
+        """For each category, which photos its own search found."""
+        numbers: dict[str, int] = {}
+        self._keywords = np.zeros(len(names), dtype=np.intp)
+        for name, keyword in candidates:
+            self._keywords[self.rows[name]] = numbers.setdefault(keyword, len(numbers) + 1)
+            if keyword in self.own:
+                self.own[keyword][self.rows[name]] = True
+        self.appearance = None if summaries is None else Appearance(summaries, self._keywords)
+
+    def merge(self, answers: Iterable[Answer]) -> Consensus:
+        return _merge(self._settings, answers, self.hints, self.sightings)
+
+    def hints(self, beliefs: Mapping[Key, float]) -> dict[Key, float]:
+        """For each question, the log-odds that the other photos' labels give it."""
+        if self.appearance is None:
+            return {}
+        odds = {category: self._log_odds(self.appearance, category, beliefs) for category in self.own}
+        return {key: float(odds[key[1]][self.rows[key[0]]]) for key in beliefs if key[0] in self.rows}
+
+    def _log_odds(self, appearance: Appearance, category: str, beliefs: Mapping[Key, float]) -> Floats:
+        known = np.array([beliefs.get((name, category), np.nan) for name in self.names])
+        return TEMPER * appearance.log_odds(self.own[category], known)
+
+    def presence(self, category: str, consensus: Consensus) -> Floats:
+        """For each photo, how likely it is to hold the category, leaving aside its own answers."""
+        if self.appearance is not None:
+            return np.asarray(expit(self._log_odds(self.appearance, category, beliefs_of(consensus))))
+        return np.where(self.own[category], OWN_KEYWORD, OTHER_KEYWORD)
+
+    def margins(self, category: str) -> Floats:
+        found = (self.sightings.get((name, category)) for name in self.names)
+        return np.array([best[0].margin if best else np.nan for best in found])
+
+    def assumed_negatives(self, consensus: Consensus) -> dict[Key, float]:
+        """Other keywords' photos that nobody was asked about, and how surely each is a negative."""
+        assumed = {}
+        for category, own in self.own.items():
+            rows = np.flatnonzero(~own & (self._keywords > 0))
+            if self._settings.negatives == "screened":
+                rows = rows[self.presence(category, consensus)[rows] < SUSPECT][-_MOST_ASSUMED:]
+            assumed |= {(self.names[row], category): 1.0 for row in rows}
+        return {key: sure for key, sure in assumed.items() if key not in consensus.verdicts}
+
+
+def beliefs_of(consensus: Consensus) -> dict[Key, float]:
+    return {key: verdict.presence for key, verdict in consensus.verdicts.items()}
+
+
+def _merge(
+    settings: Settings,
+    answers: Iterable[Answer],
+    hints: Callable[[Mapping[Key, float]], Mapping[Key, float]],
+    sightings: Sightings,
+) -> Consensus:
+    detections = {key: [(seen.box, seen.probability) for seen in found] for key, found in sightings.items()}
+    evidence = Evidence(trusted_workers={OWNER}, presence=hints, detections=detections)
+    wanted = (answer for answer in answers if answer.category in settings.categories)
+    return merge_answers(wanted, settings.consensus, evidence, min_tasks=settings.min_tasks)
+
+
+def stored_consensus(project: "Project") -> Consensus:
+    """Every answer merged under the last round's evidence, which needs neither backbone nor detector."""
+    store = project.store
+    hints = {(image, category): odds for (image, category), odds in store.kept("loop/hints").get("", [])}
+    return _merge(project.settings, store.answers(), lambda _: hints, kept_sightings(store, "votes"))
+
+
+def is_set_aside(settings: Settings, verdict: Verdict) -> bool:
+    return settings.consensus == "auto" and verdict.doubt > SET_ASIDE
+
+
+def labels_from(project: "Project", consensus: Consensus, assumed: Mapping[Key, float]) -> Labels:
+    """The verdicts and the assumed negatives, with the photos in the order in which they were found."""
+    ignored = {tuple(json.loads(key)): boxes for key, boxes in project.store.kept("loop/ignored").items()}
+    categories = project.store.number_categories(project.settings.categories)
+    weighted = project.settings.consensus == "auto"
+    photos = []
+    for name, photo in project.store.photos().items():
+        annotations: list[Annotation] = []
+        checked = {}
+        for category in categories:
+            verdict = consensus.verdicts.get((name, category))
+            if verdict and not is_set_aside(project.settings, verdict):
+                annotations += [o if weighted else Annotation(category, o.box) for o in verdict.objects]
+                annotations += verdict.disputed
+                regions = ignored.get((name, category), ())
+                annotations += [Annotation(category, tuple(box), ignore=True) for box in regions]
+                checked[category] = verdict.completeness
+            elif (name, category) in assumed:
+                checked[category] = assumed[name, category]
+        if checked:
+            path = project.photo_folder / photo.file
+            photos.append(LabelledPhoto(name, path, photo.width, photo.height, annotations, checked, photo.credit))
+    return Labels(categories, photos)
+
+
+def merged_labels(project: "Project") -> Labels:
+    consensus = stored_consensus(project)
+    labels = labels_from(project, consensus, {})
+    if aside := sum(is_set_aside(project.settings, verdict) for verdict in consensus.verdicts.values()):
+        labels.notes.append(f"{aside} doubtful labels are left out; `partloop review` settles them.")
+    return labels

@@ -1,0 +1,107 @@
+"""Gathering what the report shows."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from partloop.consensus import Consensus
+from partloop.detector import Detections, Model, load
+from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
+from partloop.loop.history import Round, Standing, read_rounds
+from partloop.loop.judging import is_set_aside, stored_consensus
+from partloop.loop.learning import best_sightings
+from partloop.report import DoubtfulLabel, Report, RoundRow, Scores, Trial, WorkerRow, write_report
+
+if TYPE_CHECKING:
+    from partloop.loop.project import Project
+
+REPORT_FILE = "report.html"
+_MOST_DOUBTFUL = 50
+
+
+def keep_trials(project: "Project", model: Model, labels: Labels, found: Mapping[str, Detections]) -> None:
+    """Keep the best window for each scored photo and category, so that a report needs no detection."""
+    trials = []
+    for photo in labels.photos:
+        categories = [name for name in model.categories if name in labels.categories and photo.completeness(name)]
+        if photo.path and photo.name in found:
+            inside = photo.path.is_relative_to(project.folder)
+            path = photo.path.relative_to(project.folder) if inside else photo.path
+            best = {name: best_sightings(model, found[photo.name], name)[:1] for name in categories}
+            trials.append(asdict(photo) | {"path": str(path), "checked": None, "best": best})
+    project.store.keep("loop/trials", "", trials)
+
+
+def _kept_trials(project: "Project") -> list[Trial]:
+    trials = []
+    for kept in project.store.kept("loop/trials").get("", []):
+        photo = LabelledPhoto(kept["name"], project.folder / kept["path"], kept["width"], kept["height"])
+        photo.annotations = [Annotation(**row | {"box": tuple(row["box"])}) for row in kept["annotations"]]
+        photo.credit = Credit(**kept["credit"]) if kept["credit"] else None
+        for category, best in kept["best"].items():
+            box, margin, _ = best[0] if best else (None, -1.0, 0.0)
+            trials.append(Trial(photo, category, box and tuple(box), margin))
+    return trials
+
+
+def round_row(done: Round, label_accuracy: float | None = None) -> RoundRow:
+    def scores(row: Standing) -> Scores:
+        return Scores(row.f, row.precision, row.recall, row.ap50)
+
+    categories = {name: scores(row) for name, row in done.categories.items()}
+    return RoundRow(done.round, done.answers, done.spent, done.positives, scores(done), categories, label_accuracy)
+
+
+def worker_rows(consensus: Consensus) -> list[WorkerRow]:
+    return [WorkerRow(name, row.tasks, row.score, row.careless) for name, row in consensus.workers.items()]
+
+
+def _doubtful(project: "Project", consensus: Consensus) -> list[DoubtfulLabel]:
+    answers = defaultdict(list)
+    for answer in project.store.answers():
+        answers[answer.image, answer.category].append(answer)
+    doubtful = []
+    for key, verdict in sorted(consensus.verdicts.items(), key=lambda item: -item[1].doubt)[:_MOST_DOUBTFUL]:
+        stored, annotations = project.store.photo(key[0]), [*verdict.objects, *verdict.disputed]
+        path = project.photo_folder / stored.file
+        photo = LabelledPhoto(stored.name, path, stored.width, stored.height, annotations, None, stored.credit)
+        doubtful += [DoubtfulLabel(photo, key[1], verdict.doubt, answers[key])] if verdict.doubt > 0 else []
+    return doubtful
+
+
+def facts(project: "Project") -> dict[str, str]:
+    """The settings that shape a result, without this computer's paths."""
+    settings = project.settings
+    crowds = {"replay": "replayed answers", "simulated": "simulated"}
+    return {
+        "Categories": ", ".join(settings.categories),
+        "Photos": settings.source.partition(":")[0],
+        "Crowd": crowds.get(settings.crowd_kind, settings.crowd),
+    }
+
+
+def refresh_report(project: "Project") -> Path:
+    settings, rounds, consensus = project.settings, read_rounds(project.store), stored_consensus(project)
+    filters: dict[str, Any] = {}
+    if project.model_path.exists() and (model := load(project.model_path)).features == "hog":
+        filters = {category: model.root_filters(category) for category in model.categories}
+    counts = {
+        "Search results dropped before anyone saw them": len(project.store.kept("loop/rejected")),
+        "Labels set aside as too doubtful": sum(is_set_aside(settings, v) for v in consensus.verdicts.values()),
+    }
+    method = {"Features": settings.features, "Strategy": settings.strategy, "Consensus": settings.consensus}
+    report = Report(
+        project.folder.resolve().name,
+        facts(project) | method,
+        [round_row(done) for done in rounds],
+        rounds[-1].measured_by != "test set" if rounds else not settings.test,
+        worker_rows(consensus),
+        _doubtful(project, consensus),
+        _kept_trials(project),
+        filters,
+        [f"{what}: {count}." for what, count in counts.items() if count],
+    )
+    write_report(report, project.folder / REPORT_FILE)
+    return project.folder / REPORT_FILE

@@ -1,0 +1,61 @@
+"""Summing up a round."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import fields
+from statistics import fmean
+from typing import Any
+
+from partloop.detector import Evaluation
+from partloop.labels import Labels
+from partloop.loop.history import Round, Standing
+
+_COUNTS = ("answers", "positives")
+
+
+def sum_up(
+    number: int,
+    categories: list[str],
+    labels: Labels,
+    bought: Mapping[str, int],
+    cents: int,
+    estimated: Evaluation | None,
+    test: Labels | None,
+    tested: Evaluation | None,
+) -> Round:
+    """The evaluations are None while there is no model."""
+    positives = Counter(
+        category
+        for photo in labels.photos
+        for category in {found.category for found in photo.annotations if not found.ignore}
+    )
+
+    def score(evaluation: Evaluation | None, category: str, name: str) -> float:
+        known = evaluation is not None and category in evaluation.categories
+        return float(getattr(evaluation.categories[category], name)) if evaluation and known else 0.0
+
+    measured = tested if test else estimated
+    standings = {
+        category: Standing(
+            bought.get(category, 0),
+            positives[category],
+            *(score(measured, category, name) for name in ("f", "precision", "recall", "ap50")),
+            estimate=score(estimated, category, "ap50"),
+        )
+        for category in categories
+    }
+    scored = [standings[name] for name in (test.categories if test else categories)]
+    overall: dict[str, Any] = {
+        field.name: fmean(getattr(row, field.name) for row in scored)
+        for field in fields(Standing)
+        if field.name not in _COUNTS
+    }
+    return Round(
+        answers=sum(bought.values()),
+        positives=positives.total(),
+        **overall,
+        round=number,
+        spent=cents / 100,
+        measured_by="test set" if test else "cross-validation",
+        categories=standings,
+    )

@@ -1,0 +1,54 @@
+"""Choosing which photos to ask about."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partloop.boxes import Floats
+
+Indices = NDArray[np.intp]
+_SHORTLIST = 10
+"""Variety is sought among this many candidates for each place, which keeps the cost linear in the pool."""
+_WORTHWHILE = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Pool:
+    """The candidates for one category, a row each."""
+
+    margins: Floats
+    """The best window's score less the detector's threshold. NaN if there is no detector yet."""
+    presence: Floats
+    """The probability that the photo holds the category."""
+
+
+class Strategy(Protocol):
+    def __call__(self, pool: Pool, count: int, random: np.random.Generator) -> Indices:
+        """At most `count` distinct rows, the most wanted first."""
+
+
+def _best(merit: Floats, count: int, random: np.random.Generator) -> Indices:
+    """Ties, and rows of unknown merit, which come last, are in random order."""
+    shuffled = random.permutation(len(merit))
+    return shuffled[np.argsort(-merit[shuffled], kind="stable")[:count]]
+
+
+def at_random(pool: Pool, count: int, random: np.random.Generator) -> Indices:
+    return _best(np.zeros(len(pool.margins)), count, random)
+
+
+def near(pool: Pool, count: int, random: np.random.Generator) -> Indices:
+    return _best(-np.abs(pool.margins), count, random)
+
+
+def far(pool: Pool, count: int, random: np.random.Generator) -> Indices:
+    return _best(np.abs(pool.margins), count, random)
+
+
+def auto(pool: Pool, count: int, random: np.random.Generator) -> Indices:
+    return _best(pool.presence, count, random)
+
+
+STRATEGIES: dict[str, Strategy] = {"auto": auto, "random": at_random, "near": near, "far": far}
