@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from partloop.consensus import merge as merge
     from partloop.errors import PartloopError as PartloopError
+    from partloop.formats import read_labels as read_labels
+    from partloop.formats import write_labels as write_labels
     from partloop.loop.project import Project as Project
 
 _HOMES = {
     "PartloopError": "errors",
     "Project": "loop.project",
     "merge": "consensus",
+    "read_labels": "formats",
+    "write_labels": "formats",
 }
 __all__ = sorted(_HOMES)
 

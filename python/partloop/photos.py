@@ -186,8 +186,8 @@ def _as_rgb(image: Image.Image) -> Image.Image:
         # Pillow's own conversion clips deep grey to white.
         values = np.nan_to_num(np.asarray(image))
         peak = float(values.max())
-        usual = 65535.0 if image.mode != "F" else 1.0 if peak <= 1 else 255.0
-        white = max(peak, usual)
+        ranges = {"F": (1, 255, 65535), "I": (255, 65535)}.get(image.mode, (65535,))
+        white = next((top for top in ranges if peak <= top), peak)
         scaled = values.clip(0, None).astype(np.float32) * np.float32(255 / white)
         image = Image.fromarray(scaled.round().astype(np.uint8))
     if image.has_transparency_data:

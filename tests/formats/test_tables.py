@@ -23,6 +23,9 @@ EXPECTED = {"007": [("crème", 10.5, 20, 1200, 60)], "NA": []}
         CLEAN.replace("1200", '"1,200"'),
         "My labels, May\n\n" + CLEAN.replace("\nNA", "\n,,,,,\n\nNA") + "Total,,,,,\n",
         CLEAN + CLEAN,
+        CLEAN + "TOTAL,,10.5,20,1200,60\n",
+        CLEAN + "007,Cre\u0300me ,10.5,20,1200,60\n",
+        "image,label,x1,y1,x2,y2,width,height\n007,crème,10.5,20,1200,60,1189.5,40\nNA\n",
         CLEAN.replace("NA,,,,,", "NA,NA,NA,NA,NA,NA"),
         CLEAN.replace("NA,,,,,", "NA"),
         CLEAN.replace("10.5,20,1200,60", "1200,60,10.5,20"),
@@ -43,6 +46,9 @@ def test_a_table_as_people_save_it(put, boxes, content):
     [
         ("", "is empty"),
         ("a.jpg,1,2,3,4\n", "needs a header"),
+        ("a.jpg,50,60,10,10,cat\n", "needs a header"),
+        ("image,x1,y1,x2,y2,x3,y3,x4,y4\na,1,1,5,1,5,5,1,5\n", "needs a header"),
+        ("image,path,x1,y1,x2,y2\n1.jpg,a/1.jpg,,,,\n1.jpg,b/1.jpg,,,,\n", "names both"),
         ("image,x1,y1,x2,y2\n", "no labelled photo"),
         ("image,x1,y1,x2,y2\na,1,2,3\n", "line 2: y2 has no value"),
         ("image,x1,y1,x2,y2\na,1,2,three,4\n", "line 2: 'three' is not a number"),
@@ -66,6 +72,11 @@ def test_an_overhanging_box_is_clipped_and_counted(put, boxes):
     labels = read_labels(put("labels.csv", "image,x1,y1,x2,y2\na.jpg,-2,10,40,50\na.jpg,60,60,90,90\n"))
     assert boxes(labels) == {"a.jpg": [("object", 0, 10, 40, 50), ("object", 60, 60, 90, 90)]}
     assert labels.notes == ["clipped 1 box to the photo's edge (a.jpg)"]
+
+
+def test_retinanet_needs_no_header(put, boxes):
+    path = put("_annotations.csv", "a.jpg,1,2,30,40,cat\nb.jpg,,,,,\n")
+    assert boxes(read_labels(path)) == {"a.jpg": [("cat", 1, 2, 30, 40)], "b.jpg": []}
 
 
 def test_fractions_are_scaled_to_the_photo(put, boxes):

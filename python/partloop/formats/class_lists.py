@@ -41,7 +41,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def read_classes(path: Path) -> list[str]:
     if not is_yaml(path):
-        lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+        lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
         if lines and lines[0].startswith("# label:color"):  # CVAT's labelmap.txt
             return [name for line in lines[1:] if (name := line.split(":")[0]) != "background"]
         return lines

@@ -6,7 +6,7 @@ from typing import Any
 from partloop.boxes import Box
 from partloop.formats import geometry
 from partloop.formats.draft import Draft, Entry
-from partloop.formats.parsing import is_true, number, reading, size_of
+from partloop.formats.parsing import category_name, identifier, is_true, number, reading, size_of
 from partloop.formats.repairs import Repair
 from partloop.labels import Credit
 
@@ -27,7 +27,7 @@ def read(document: dict[str, Any], path: Path, draft: Draft) -> None:
             place.at = f"image {index}"
             name = str(image.get("file_name") or image.get("coco_url") or image["file_name"])
             entry = draft.photo(name, home, split, size_of(image.get("width"), image.get("height")))
-            if entries.setdefault(_key(image["id"]), entry) is not entry:
+            if entries.setdefault(identifier(image["id"]), entry) is not entry:
                 raise ValueError(f"the id {image['id']} is already that of another image")
             entry.coco_id = image["id"] if isinstance(image["id"], str) else int(image["id"])
             entry.offered = offered
@@ -37,36 +37,32 @@ def read(document: dict[str, Any], path: Path, draft: Draft) -> None:
                 entry.checked = {name: number(sure) for name, sure in image["checked"].items()}
         for index, item in enumerate(document["annotations"], 1):
             place.at = f"annotation {index}"
-            owner = entries.get(_key(item["image_id"]))
+            owner = entries.get(identifier(item["image_id"]))
             if owner is None:
                 draft.repairs.add(Repair.ORPHAN, f"image_id {item['image_id']}")
                 continue
-            category = _key(item["category_id"])
+            category = identifier(item["category_id"])
             if names and category not in names:
                 raise ValueError(f'category_id {category} is not among the "categories"')
             ignore = is_true(item.get("iscrowd")) or is_true(item.get("ignore"))
             owner.add(names.get(category, category), _box(item), number(item.get("probability", 1)), ignore)
 
 
-def _key(identifier: object) -> str:
-    """1, 1.0 and "1" are one id."""
-    return str(int(identifier) if isinstance(identifier, float) and identifier.is_integer() else identifier)
-
-
 def _read_categories(document: dict[str, Any], draft: Draft) -> dict[str, str]:
     categories = list(document.get("categories") or [])
-    numbered = all(_key(category["id"]).isdecimal() for category in categories)
+    numbered = all(identifier(category["id"]).isdecimal() for category in categories)
     if numbered:
         categories.sort(key=lambda category: int(category["id"]))
     names: dict[str, str] = {}
     for category in categories:
-        key, name = _key(category["id"]), str(category["name"])
+        key = identifier(category["id"])
+        name = key if category["name"] in (None, "") else category_name(str(category["name"]))
         if names.setdefault(key, name) != name:
             raise ValueError(f"the id {key} is given to both {names[key]!r} and {name!r}")
     declared = dict(names)
     # Roboflow lists the parent of all classes as class 0.
     parents = {str(category.get("supercategory")) for category in categories[1:]}
-    used = (_key(item["category_id"]) for item in document["annotations"])
+    used = (identifier(item["category_id"]) for item in document["annotations"])
     if parents == {names.get("0")} and "0" not in used:
         del declared["0"]
     draft.declare(list(declared.values()))

@@ -9,7 +9,7 @@ from partloop.boxes import Box
 from partloop.errors import PartloopError
 from partloop.formats import geometry
 from partloop.formats.locate import PhotoFinder, settle
-from partloop.formats.parsing import MAX_BOXES
+from partloop.formats.parsing import MAX_BOXES, category_name
 from partloop.formats.repairs import Repair, Repairs, some
 from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
 from partloop.photos import Header, PhotoError, is_photo_name, photo_header
@@ -59,7 +59,7 @@ class Entry:
             raise ValueError(f"{self.name} has more than the limit of {MAX_BOXES:,} boxes")
         if not 0 <= probability <= 1:
             raise ValueError(f"the probability {probability:g} is not between 0 and 1")
-        self.annotations.append(Annotation(category or UNNAMED, box, probability, ignore))
+        self.annotations.append(Annotation(category_name(category) or UNNAMED, box, probability, ignore))
 
     def move(self, change: Callable[[Box], Box]) -> None:
         self.annotations = [
@@ -77,7 +77,7 @@ class Draft:
         self.repairs = Repairs()
 
     def declare(self, names: list[str]) -> None:
-        self.categories.update(dict.fromkeys(names))
+        self.categories.update(dict.fromkeys(category_name(name) or UNNAMED for name in names))
 
     def photo(self, name: str, home: Path, split: str = "", size: tuple[int, int] | None = None) -> Entry:
         entry = self.entries.get((home, split, name))
@@ -91,6 +91,8 @@ class Draft:
     def finish(self, source: Path, images: Path | None) -> LabelFile:
         entries, paths = _locate(list(self.entries.values()), images)
         for entry in entries:
+            if entry.checked:
+                entry.checked = {category_name(name) or UNNAMED: sure for name, sure in entry.checked.items()}
             self.declare([*(annotation.category for annotation in entry.annotations), *(entry.checked or ())])
         # Of files read together, each speaks only for its own categories.
         partial = {
@@ -180,7 +182,7 @@ def _locate(entries: list[Entry], images: Path | None) -> tuple[list[Entry], lis
     for entry in entries:
         hinted = entry.home / entry.path_hint if entry.path_hint and not images else None
         if hinted and _is_file(hinted):
-            match: tuple[str, int] | None = str(hinted), 0
+            match: tuple[str, int] | None = str(hinted.absolute()), 0
         else:
             match = finder.find(entry.name, entry.home, entry.split)
             if not match and entry.alias and (other := finder.find(entry.alias, entry.home)):

@@ -5,7 +5,7 @@ from typing import Any
 from partloop.boxes import Box
 from partloop.formats import geometry
 from partloop.formats.locate import name_parts
-from partloop.formats.parsing import number, reading, size_of
+from partloop.formats.parsing import identifier, number, reading, size_of
 from partloop.formats.repairs import Repair, Repairs
 from partloop.formats.verdicts import Verdict, match_questions
 from partloop.photos import is_photo_name
@@ -126,4 +126,4 @@ def _worker(annotation: dict[str, Any], order: int) -> str:
     who = annotation.get("completed_by")
     if isinstance(who, dict):
         who = who.get("id", who.get("email"))
-    return f"annotator {order + 1}" if who is None else str(who)
+    return f"annotator {order + 1}" if who is None else identifier(who)

@@ -32,7 +32,7 @@ def stem_of(name: str) -> str:
 
 
 def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFC", name).casefold().strip()
 
 
 class _Listing:

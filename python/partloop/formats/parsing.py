@@ -2,8 +2,10 @@
 
 import json
 import math
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -64,6 +66,17 @@ def size_of(width: Any, height: Any) -> tuple[int, int] | None:
     """A stated size. Tools that do not know it write nothing or 0."""
     size = round(number(width or 0)), round(number(height or 0))
     return size if min(size) > 0 else None
+
+
+@lru_cache(maxsize=4096)
+def category_name(text: str) -> str:
+    """Without the differences that nobody can see: padding, and how an accent is composed."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\0\u200b\ufeff")
+
+
+def identifier(value: object) -> str:
+    """1, 1.0 and "1" are one id."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def is_true(value: object) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from partloop.errors import PartloopError
-from partloop.formats import coco, cvat, geometry, label_studio, manifest, mturk, table, voc, yolo
+from partloop.formats import coco, cvat, geometry, label_studio, manifest, mturk, table, table_rows, voc, yolo
 from partloop.formats.class_lists import class_lists
 from partloop.formats.draft import Draft, LabelFile
 from partloop.formats.locate import locate_photos
@@ -136,7 +136,9 @@ def _tasks(document: object) -> list[object] | None:
 
 def _sheet(text: str, path: Path) -> Sheet:
     with reading(path):
-        sheet = Sheet(text, path, lambda keys: mturk.is_header(keys) or table.is_header(keys))
+        sheet = Sheet(text, path, lambda keys: mturk.is_header(keys) or table_rows.is_header(keys))
+        if not sheet.keys and table_rows.is_retinanet(text):
+            sheet.assume_header(["image", "x1", "y1", "x2", "y2", "category"])
     if not sheet.keys:
         first = text.lstrip()[:100].partition("\n")[0].strip()
         raise _NotLabelsError(
@@ -151,7 +153,7 @@ def _sheet_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict] | None:
     with reading(sheet.path, sheet):
         if mturk.is_header(sheet.keys):
             return mturk.read_verdicts(sheet, repairs)
-        return table.read_verdicts(sheet, repairs) if table.has_workers(sheet) else None
+        return table.read_verdicts(sheet, repairs) if table_rows.has_workers(sheet) else None
 
 
 def _read_file(path: Path, draft: Draft) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -48,6 +49,10 @@ class Sheet(Place):
                 if is_header(keys):
                     self.keys = keys
                     return
+
+    def assume_header(self, titles: list[str]) -> None:
+        """For a comma-separated file that starts with its first row."""
+        self.titles, self.keys, self.separator, self._above = titles, titles, ",", -1
 
     def _reader(self, lines: Iterable[str]) -> "Reader":
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
@@ -105,7 +110,7 @@ class Sheet(Place):
         digits = cell.replace(".", "", 1) if self._decimal_mark == "." else cell
         if digits.isdecimal() and len(cell) < 99:
             return float(cell)
-        text = _SPACES.sub("", cell).replace("\u2212", "-")
+        text = _SPACES.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-")
         if _GROUPED.fullmatch(text):
             if self._decimal_mark is None:
                 raise ValueError(

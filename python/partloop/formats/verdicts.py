@@ -7,7 +7,7 @@ from pathlib import Path
 from partloop.boxes import Box
 from partloop.errors import PartloopError
 from partloop.formats.draft import Draft
-from partloop.formats.parsing import MAX_BOXES
+from partloop.formats.parsing import MAX_BOXES, category_name
 from partloop.formats.repairs import Repair, Repairs
 from partloop.labels import Answer
 
@@ -48,6 +48,8 @@ def _latest(verdicts: list[Verdict], repairs: Repairs) -> list[Verdict]:
     for verdict in verdicts:
         if len(verdict.boxes) > MAX_BOXES:
             raise PartloopError(f"{verdict.image} has more than the limit of {MAX_BOXES:,} boxes")
+        verdict.boxes = [(category_name(category), box) for category, box in verdict.boxes]
+        verdict.asked = verdict.asked and category_name(verdict.asked)
         key = verdict.image, verdict.worker, verdict.asked
         if kept.pop(key, None):
             repairs.add(Repair.REPLACED, verdict.image)
@@ -56,9 +58,10 @@ def _latest(verdicts: list[Verdict], repairs: Repairs) -> list[Verdict]:
 
 
 def as_answers(verdicts: list[Verdict], repairs: Repairs) -> list[Answer]:
+    verdicts = _latest(verdicts, repairs)
     offered = list(dict.fromkeys(category for verdict in verdicts for category, _ in verdict.boxes)) or [""]
     answers: list[Answer] = []
-    for verdict in _latest(verdicts, repairs):
+    for verdict in verdicts:
         drawn: dict[str, dict[Box, None]] = {
             category: {} for category in (offered if verdict.asked is None else [verdict.asked])
         }

@@ -99,7 +99,7 @@ def _way_to(photo: LabelledPhoto, out: Path) -> str:
     """The photo's path from the folder of `out`, if its name is not that already."""
     if photo.path is None:
         return ""
-    way = os.path.relpath(photo.path, out.parent.resolve())
+    way = os.path.relpath(photo.path.parent.resolve() / photo.path.name, out.parent.resolve())
     return "" if photo.name in (way, str(photo.path.absolute())) else way
 
 

@@ -80,7 +80,7 @@ def files_of_settings(path: Path) -> list[Path]:
 def files_of_list(path: Path) -> list[Path]:
     """The label files of the photos that a train.txt lists."""
     found = []
-    for line in filter(None, map(str.strip, read_text(path).split("\n"))):
+    for line in filter(None, map(str.strip, read_text(path).splitlines())):
         *folders, name = name_parts(line)
         if not is_photo_name(name):
             return []
