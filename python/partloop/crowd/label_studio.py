@@ -21,7 +21,7 @@ _CONFIGURATION = """\
 <View>
   <Header value="$question"/>
   <Text name="description" value="$description"/>
-  <RectangleLabels name="boxes" toName="image" canRotate="false">
+  <RectangleLabels name="boxes" toName="image" canRotate="false" strokeWidth="3">
     <Label value="object" background="#0b9e7d" selected="true"/>
   </RectangleLabels>
   <Image name="image" value="$image" zoom="true" zoomControl="true" rotateControl="false"/>

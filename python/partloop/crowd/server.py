@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, request
 from pydantic import BaseModel, ValidationError
-from waitress import create_server, wasyncore
+from waitress import wasyncore
+from waitress.server import create_server
 
 from partloop.crowd.gallery import Gallery, shown_jpeg
 from partloop.crowd.office import Office

@@ -57,7 +57,7 @@ class WebCrowd:
     def ask(self, order: Order) -> Outcome:
         self.offer(order)
         outcome, at_first = self._office.wait()
-        with progress(title="Waiting for answers", total=at_first, unit="answer") as bar:
+        with progress(range(at_first), title="Waiting for answers", unit="answer") as bar:
             while outcome is None:
                 outcome, wanted = self._office.wait()
                 if gained := at_first - wanted - bar.n:
