@@ -62,6 +62,12 @@ def test_a_missing_size_comes_from_the_photo(put, boxes, image):
     assert boxes(read_labels(path)) == {image: [("rice", *BOX)]}
 
 
+def test_a_task_with_an_embedded_photo_keeps_its_name_and_question(put):
+    data = {"image": "data:image/jpeg;base64,AAAA", "photo": "a.jpg", "category": "rice"}
+    path = put("export.json", [task(annotation(1, rectangle("object"))) | {"data": data}])
+    assert read_answers(path) == [Answer("a.jpg", "rice", "1", (BOX,), (200, 100))]
+
+
 def test_json_min(put, boxes):
     rows = [
         {"image": "a.jpg", "annotator": 1, "label": [rectangle("rice") | SIZE]},

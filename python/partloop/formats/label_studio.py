@@ -115,6 +115,8 @@ def _minimal(task: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _image(data: dict[str, Any]) -> str:
     texts = {key: value for key, value in data.items() if isinstance(value, str) and value}
+    if texts.get("image", "").startswith("data:") and "photo" in texts:  # The tasks that partloop writes.
+        return texts["photo"]
     named = (texts[key] for key in ("image", "img", "image_url") if key in texts)
     photos = (value for value in texts.values() if is_photo_name(name_parts(value)[-1]))
     if image := next(named, None) or next(photos, None) or (len(texts) == 1 and next(iter(texts.values()))):

@@ -62,6 +62,8 @@ class Repairs:
     def tidy(self, box: Box, size: tuple[int, int] | None, where: str) -> Box | None:
         """`box` with its corners in order and inside the photo, or None if nothing is left of it."""
         x1, y1, x2, y2 = box
+        if 0 <= x1 < x2 and 0 <= y1 < y2 and (size is None or (x2 <= size[0] and y2 <= size[1])):
+            return box
         if x1 > x2:
             x1, x2 = x2, x1
         if y1 > y2:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -73,27 +74,36 @@ class Sheet(Place):
 
     def rows(self) -> Iterator[list[str]]:
         """Rows as long as the header, without empty ones and repeats of the header. Keeps `line` current."""
-        width = len(self.keys)
+        width, later_titles, lines_read = len(self.keys), self.titles[1:], 0
         reader = self._body()
         try:
             for cells in reader:
-                self.line = self._above + 1 + reader.line_num
+                self.line = self._above + 2 + lines_read
                 self.at = f"line {self.line}"
-                row = [cell.strip() for cell in cells]
-                if not any(row) or (row[0].lstrip("\ufeff") == self.titles[0] and row[1:] == self.titles[1:]):
+                if reader.line_num > lines_read + 1 and any(map(self._holds_rows, cells)):
+                    raise ValueError("a quotation mark is never closed")
+                lines_read = reader.line_num
+                row = list(map(str.strip, cells))
+                if not any(row) or row[1:] == later_titles:
                     continue
-                if any(row[width:]):
+                if len(row) > width and any(row[width:]):
                     raise ValueError(
                         f"{len(row)} cells under {width} columns; put quotes around any value "
                         f"that contains {self.separator!r}"
                     )
-                yield row + [""] * (width - len(row))
+                yield row if len(row) >= width else row + [""] * (width - len(row))
         except csv.Error as error:
             raise ValueError(f"not valid CSV: {error}") from error
         self.at = ""
 
+    def _holds_rows(self, cell: str) -> bool:
+        return any(line.count(self.separator) == len(self.keys) - 1 for line in cell.splitlines()[1:])
+
     def learn_decimal_mark(self, columns: Sequence[int]) -> None:
         """Finds out from these columns whether 1,234 is about one or about a thousand."""
+        if self.separator == "," and '"' not in self._text:
+            self._decimal_mark = "."
+            return
         marks, has_comma = set(), False
         for cells in self.rows():
             for cell in (cells[column] for column in columns):
@@ -106,9 +116,19 @@ class Sheet(Place):
         elif len(marks) == 1:
             self._decimal_mark = marks.pop()
 
+    def plain_numbers(self, cells: Sequence[str]) -> list[float] | None:
+        """The quick way, for cells that need no care."""
+        if self._decimal_mark == ".":
+            try:
+                values = list(map(float, cells))
+            except ValueError:
+                return None
+            if math.isfinite(sum(values)):
+                return values
+        return None
+
     def number(self, cell: str) -> float:
-        digits = cell.replace(".", "", 1) if self._decimal_mark == "." else cell
-        if digits.isdecimal() and len(cell) < 99:
+        if cell.isdecimal() and len(cell) < 99:
             return float(cell)
         text = _SPACES.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-")
         if _GROUPED.fullmatch(text):
@@ -127,6 +147,8 @@ class Sheet(Place):
 
     def size(self, width: str, height: str) -> tuple[int, int] | None:
         """A photo's sides are whole, so 1,024 and 1.024 can only be thousands."""
+        if width.isdecimal() and height.isdecimal():
+            return size_of(int(width), int(height))
         if width.lower() in NO_VALUE or height.lower() in NO_VALUE:
             return None
         sides = (re.sub(r"^(\d{1,2})[.,](\d{3})$", r"\1\2", cell) for cell in (width, height))

@@ -1,5 +1,7 @@
 """CSV files with one box a row: labels, or with a `worker` column, answers."""
 
+from sys import intern
+
 from partloop.boxes import Box
 from partloop.formats.draft import UNNAMED, Draft
 from partloop.formats.parsing import is_true, number, parse_json
@@ -25,10 +27,10 @@ def read_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict]:
         if not who:
             raise ValueError(f"the {sheet.titles[worker]} cell is empty; every answer needs its worker")
         key = row.image, row.category, who
-        if key not in verdicts:
-            verdicts[key] = Verdict(row.image, who, size=row.size, asked=row.category)
+        if (verdict := verdicts.get(key)) is None:
+            verdict = verdicts[key] = Verdict(intern(row.image), intern(who), [], row.size, row.category)
         if row.box:
-            verdicts[key].boxes.append((row.category, row.box))
+            verdict.boxes.append((row.category, row.box))
         named = named or bool(row.category)
     found = list(verdicts.values())
     if named and any(not verdict.asked and not verdict.boxes for verdict in found):

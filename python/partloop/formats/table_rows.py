@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from partloop.boxes import Box
@@ -90,23 +91,25 @@ def box_rows(sheet: Sheet, repairs: Repairs) -> Iterator[Row]:
     spelling = (
         _Spelling(repairs) if sheet.column(*CLASS_ID) is None else lambda cell: category_name(as_text(cell))
     )
+    box_cells = itemgetter(*corners)
     for cells in sheet.rows():
-        name, values = as_text(cells[image]), [cells[column] for column in corners]
-        blank = [value.lower() in NO_VALUE for value in values]
-        remark = all(blank) and (not name or _FOOTER.match(cells[0])) and not is_photo_name(name)
+        name, texts = as_text(cells[image]), box_cells(cells)
+        values = sheet.plain_numbers(texts) if texts[0] else None
+        blank = [] if values else [text.lower() in NO_VALUE for text in texts]
+        remark = blank and all(blank) and (not name or _FOOTER.match(cells[0])) and not is_photo_name(name)
         if remark or _TOTAL.fullmatch(name or cells[0]):
             repairs.add(Repair.NOT_DATA, f"line {sheet.line}")
             continue
         if not name:
             raise ValueError(f"the {sheet.titles[image]} cell is empty; every row needs its photo's name")
-        if "\n" in name and name.count(sheet.separator) > 3:
-            raise ValueError("a quotation mark above this line is never closed")
-        if any(blank) and not all(blank):
-            raise ValueError(
-                f"{sheet.titles[corners[blank.index(True)]]} has no value; give all four numbers, "
-                "or none for a photo with no object"
-            )
-        box = None if blank[0] else to_box(*map(sheet.number, values))
+        if not values and not all(blank):
+            if any(blank):
+                raise ValueError(
+                    f"{sheet.titles[corners[blank.index(True)]]} has no value; give all four numbers, "
+                    "or none for a photo with no object"
+                )
+            values = list(map(sheet.number, texts))
+        box = to_box(*values) if values else None
         size = None if width is None or height is None else sheet.size(cells[width], cells[height])
         yield Row(name, "" if category is None else spelling(cells[category]), box, size, cells)
 

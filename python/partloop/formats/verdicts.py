@@ -31,6 +31,9 @@ class Verdict:
 
 def match_questions(verdicts: list[Verdict]) -> list[Verdict]:
     """Where each task names a category, a form's one fixed label stands for it. Other labels overrule it."""
+    for verdict in verdicts:
+        verdict.boxes = [(category_name(category), box) for category, box in verdict.boxes]
+        verdict.asked = verdict.asked and category_name(verdict.asked)
     asked = {verdict.asked for verdict in verdicts}
     drawn = {category for verdict in verdicts for category, _ in verdict.boxes}
     if not drawn <= asked:
@@ -48,8 +51,6 @@ def _latest(verdicts: list[Verdict], repairs: Repairs) -> list[Verdict]:
     for verdict in verdicts:
         if len(verdict.boxes) > MAX_BOXES:
             raise PartloopError(f"{verdict.image} has more than the limit of {MAX_BOXES:,} boxes")
-        verdict.boxes = [(category_name(category), box) for category, box in verdict.boxes]
-        verdict.asked = verdict.asked and category_name(verdict.asked)
         key = verdict.image, verdict.worker, verdict.asked
         if kept.pop(key, None):
             repairs.add(Repair.REPLACED, verdict.image)
