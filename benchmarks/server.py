@@ -15,13 +15,13 @@ from urllib.parse import urljoin
 
 import numpy as np
 import requests
-from partloop.detector import Trainer
 
 from partloop.crowd.gallery import shown_jpeg, shown_size
 from partloop.crowd.settings import CrowdSettings
 from partloop.crowd.tasks import Order, Task
 from partloop.crowd.web import WebCrowd
 from partloop.demo.photos import write_photos
+from partloop.detector import Trainer
 from partloop.formats import read_labels
 from partloop.loop.desk import StoreDesk
 from partloop.loop.ledger import StoreLedger
@@ -83,9 +83,7 @@ def main():
         folder = Path(name)
         write_photos(folder, 30, 0)
         labels = read_labels(folder / "search.json")
-        print(
-            "| Server | Answers sent | Answers stored | Answer, median / 95th (ms) | Photo, median / 95th (ms) |"
-        )
+        print("| Server | Answers sent | Answers stored | Answer, p50 / p95 ms | Photo, p50 / p95 ms |")
         print("|---|---|---|---|---|")
         for training in (False, True):
             measure(folder, labels, options, training)

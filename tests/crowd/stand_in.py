@@ -124,6 +124,8 @@ class StandIn:
         return {"HIT": {"HITId": name}}
 
     def GetHIT(self, HITId):
+        if HITId not in self.hits:
+            raise Refused("HITDoesNotExist")
         hit = self.hits[HITId]
         barred = {found["WorkerId"] for found in self.work_on(hit)}
         for requirement in hit["QualificationRequirements"]:

@@ -91,6 +91,14 @@ def test_what_expires_is_refunded_and_posted_again(bench, mturk):
     assert len(bench.answers()) == 3 and bench.ledger.spent() == mturk.cents_paid() == 18
 
 
+def test_a_hit_that_mturk_has_forgotten_stays_charged(bench, mturk):
+    asked = in_background(open_crowd(bench, mturk, budget=6, workers=0).ask, Order(bench.tasks(1)))
+    wait_for_hit(mturk, asked)
+    with mturk.lock:
+        mturk.hits.clear()
+    assert asked.result(10) is Outcome.OUT_OF_BUDGET and bench.ledger.spent() == 6
+
+
 def test_stopping_withdraws_open_hits(bench, mturk):
     crowd = open_crowd(bench, mturk, workers=0)
     asked = in_background(crowd.ask, Order(bench.tasks(1)))

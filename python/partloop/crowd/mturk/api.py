@@ -40,7 +40,8 @@ class HitState:
 
 
 def choose_endpoint(settings: CrowdSettings) -> str:
-    chosen = settings.mturk_endpoint or os.environ.get("AWS_ENDPOINT_URL_MTURK")
+    usual = os.environ.get("AWS_ENDPOINT_URL_MTURK") or os.environ.get("AWS_ENDPOINT_URL")
+    chosen = settings.mturk_endpoint or usual
     if not chosen:
         return _PRODUCTION if settings.mturk_production else _SANDBOX
     if urlsplit(chosen).hostname == urlsplit(_PRODUCTION).hostname and not settings.mturk_production:
@@ -155,11 +156,13 @@ class Api:
             return found
         raise PartloopError("MTurk has a new HIT that it does not list yet; run again in a minute")
 
-    def state(self, hit: str) -> HitState:
-        with self._explained():
+    def state(self, hit: str) -> HitState | None:
+        """None once MTurk has disposed of the HIT, which it does after 120 days."""
+        with self._explained(unless="HITDoesNotExist"):
             found = self._client.get_hit(HITId=hit)["HIT"]
             closed = found["HITStatus"] != "Assignable" and not found["NumberOfAssignmentsPending"]
             return HitState(found["MaxAssignments"], closed and found["Expiration"] <= datetime.now(UTC))
+        return None
 
     def assignments(self, hit: str) -> list[Any]:
         return self._pages("list_assignments_for_hit", "Assignments", HITId=hit)

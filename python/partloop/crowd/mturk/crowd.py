@@ -56,6 +56,8 @@ class MTurkCrowd:
             if lapsed:
                 log.info("A HIT expired unanswered. Run again to post it again, perhaps for more pay.")
                 return Outcome.LATER
+            if collected:
+                log.info(f"Assignments approved: {collected}. HITs still open: {len(self._open())}.")
             pause = _POLL_SECONDS[0] if collected else min(2 * pause, _POLL_SECONDS[1])
 
     def close(self) -> None:
@@ -120,7 +122,8 @@ class MTurkCrowd:
         checks = [
             task for task in self._order.hidden_checks() if task.key not in out and task.key not in wanted
         ]
-        checks = [task for task in checks if missing(task, self._desk)]
+        wanted.update({task.key: missing(task, self._desk) for task in checks})
+        checks = [task for task in checks if wanted[task.key]]
         checks.sort(key=lambda task: -len(self._desk.answered_by(*task.key)))
         tasks = [task for task in tasks if wanted[task.key]]
         for batch, assignments in batches(tasks, wanted, self._rate.photos, checks):
@@ -204,6 +207,10 @@ class MTurkCrowd:
                 self._post(hit)
                 continue
             state = self._api.state(hit.id)  # First: once it is over, the list that follows is complete.
+            if state is None:
+                hit.finished = True  # What it cost can no longer be learnt, so its whole charge stands.
+                self._save(hit)
+                continue
             if state.assignments < hit.assignments:
                 self._top_up(hit, state.assignments)
                 continue

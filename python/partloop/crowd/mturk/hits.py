@@ -75,7 +75,7 @@ def batches(
     while waiting:
         check = [checks.pop()] if checks and size > 1 else []
         batch, waiting = waiting[: size - len(check)], waiting[size - len(check) :]
-        assignments = min(MOST_ASSIGNMENTS, *(wanted[task.key] for task in batch))
+        assignments = min(MOST_ASSIGNMENTS, *(wanted[task.key] for task in batch + check))
         place = secrets.randbelow(len(batch) + 1)
         yield batch[:place] + check + batch[place:], assignments
 

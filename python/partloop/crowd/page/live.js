@@ -58,7 +58,9 @@ async function exchange() {
       if (!outbox.length) pause = reply.state === "waiting" ? POLL_MS : null;
     }
   } catch {
-    showAlert("The server cannot be reached. Your answers are kept here, and will be sent when it is back.");
+    showAlert("The server cannot be reached. " + (outbox.length
+      ? "Your answers are kept here, and will be sent when it is back."
+      : "It has all your answers, and this page will go on when it is back."));
     pause = 2 * POLL_MS;
   }
   busy = false;
