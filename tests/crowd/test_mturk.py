@@ -92,11 +92,9 @@ def test_what_expires_is_refunded_and_posted_again(bench, mturk):
 
 
 def test_a_hit_that_mturk_has_forgotten_stays_charged(bench, mturk):
-    asked = in_background(open_crowd(bench, mturk, budget=6, workers=0).ask, Order(bench.tasks(1)))
-    wait_for_hit(mturk, asked)
-    with mturk.lock:
-        mturk.hits.clear()
-    assert asked.result(10) is Outcome.OUT_OF_BUDGET and bench.ledger.spent() == 6
+    mturk.fault = lambda operation: mturk.hits.clear() if operation == "GetHIT" else None
+    assert open_crowd(bench, mturk, budget=6).ask(Order(bench.tasks(1))) is Outcome.OUT_OF_BUDGET
+    assert bench.ledger.spent() == 6
 
 
 def test_stopping_withdraws_open_hits(bench, mturk):
