@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -28,6 +29,14 @@ def mturk(monkeypatch, tmp_path):
     monkeypatch.setattr("botocore.retries.standard.ExponentialBackoff.delay_amount", lambda *_: 0)
     with StandIn() as stand_in:
         yield stand_in
+
+
+@pytest.fixture
+def let_pass(monkeypatch):
+    """Moves the clock on by so many seconds."""
+    passed, monotonic = [], time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: monotonic() + sum(passed))
+    return passed.append
 
 
 @pytest.fixture

@@ -47,10 +47,11 @@ def test_submitting_twice_across_a_crash_is_one_answer_and_one_payment(bench, mo
     assert (len(bench.answers()), bench.ledger.left()) == (1, 5)
 
 
-def test_someone_who_leaves_without_answering_costs_nothing(bench):
+def test_someone_who_leaves_without_answering_costs_nothing(bench, let_pass):
     order = Order(bench.tasks(2))
-    crowd, idler, worker = study(bench, order, 5, "p1", "p2", task_timeout_seconds=0.5)
+    crowd, idler, worker = study(bench, order, 5, "p1", "p2")
     idler.look()
+    let_pass(181)
     asked = in_background(crowd.ask, order)
     while bench.ledger.spent() and not asked.done():
         time.sleep(0.02)
@@ -59,15 +60,21 @@ def test_someone_who_leaves_without_answering_costs_nothing(bench):
 
 
 @pytest.mark.parametrize("ending", ["banned", "out of work", "closing"])
-def test_whoever_has_begun_gets_the_code(bench, ending):
-    crowd, worker = study(bench, Order(bench.tasks(1)), 10, "p1", patience_seconds=0.2)
-    worker.answer()
+def test_whoever_has_begun_gets_the_code(bench, let_pass, caplog, ending):
+    caplog.set_level("INFO", "partloop")
+    crowd, worker = study(bench, Order(bench.tasks(1)), 10, "p1")
+    assert worker.answer()["state"] == "waiting"
     if ending == "banned":
         crowd.offer(Order(bench.tasks(3), banned={"prolific:p1"}))
-    closed = in_background(crowd.close if ending == "closing" else list)
-    time.sleep(0.25)
+    elif ending == "out of work":
+        let_pass(61)
+    else:
+        closed = in_background(crowd.close)
+        while "completion code" not in caplog.text:
+            time.sleep(0.01)
     assert worker.look()["code"] == "C0DE"
-    closed.result(10)
+    if ending == "closing":
+        closed.result(10)
     assert bench.ledger.spent() == 5
 
 

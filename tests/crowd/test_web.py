@@ -1,6 +1,5 @@
 import io
 import socket
-import time
 from urllib.parse import urljoin, urlsplit
 
 import pytest
@@ -38,11 +37,11 @@ def test_asking_three_times_gives_one_task_and_one_vote(bench):
     assert bench.answers() == [("a", "ann", (BOX,))]
 
 
-def test_an_abandoned_task_returns_and_a_late_answer_is_kept(bench):
-    _, ann, bob = team(bench, Order(bench.tasks(1)), "ann", "bob", task_timeout_seconds=1)
+def test_an_abandoned_task_returns_and_a_late_answer_is_kept(bench, let_pass):
+    _, ann, bob = team(bench, Order(bench.tasks(1)), "ann", "bob")
     (held,) = ann.look()["tasks"]
     assert bob.look()["state"] == "waiting"
-    time.sleep(1)
+    let_pass(181)
     bob.answer()
     ann.send(verdict(held))
     assert [worker for _, worker, _ in bench.answers()] == ["bob", "ann"]
