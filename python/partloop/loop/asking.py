@@ -73,7 +73,9 @@ def write_order(
     briefs = {
         category: Brief(
             settings.about.get(category, About()).description,
-            tuple(Example(project.path_of(one.image), one.boxes) for one in shown if one.category == category),
+            tuple(
+                Example(project.path_of(one.image), one.boxes) for one in shown if one.category == category
+            ),
         )
         for category in settings.categories
     }

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -55,18 +55,26 @@ def compare(
     labels, gives the labels' accuracy. The project itself is not touched, and finished rounds are kept.
     """
     if project.settings.crowd_kind in LIVE_CROWDS:
-        raise PartloopError("compare asks each question many times, so it needs a replay: or simulated: crowd")
+        raise PartloopError(
+            "compare asks each question many times, so it needs a replay: or simulated: crowd"
+        )
     out = Path(out).absolute()
     base = moved_paths(read_choices(project.folder / SETTINGS_FILE), project.folder, out / "runs")
     entries = []
     for name, changes in setups.items():
         for only_experts in (False, True) if experts else (False,):
             for seed in range(project.settings.seed, project.settings.seed + seeds):
-                settings = base | {**changes, "seed": seed} | ({"min_tasks": EXPERT_TASKS} if only_experts else {})
+                settings = (
+                    base | {**changes, "seed": seed} | ({"min_tasks": EXPERT_TASKS} if only_experts else {})
+                )
                 checked = checked_settings(settings)
                 if checked.crowd_kind in LIVE_CROWDS:
                     raise PartloopError(f"the set-up {name} needs a replay: or simulated: crowd")
-                folder = out / "runs" / hashlib.sha256(json.dumps(checked.model_dump(mode="json")).encode()).hexdigest()[:12]
+                folder = (
+                    out
+                    / "runs"
+                    / hashlib.sha256(json.dumps(checked.model_dump(mode="json")).encode()).hexdigest()[:12]
+                )
                 known = Path(truth).absolute() if truth else None
                 entries.append(Entry(name, folder, settings, rounds or checked.rounds, known, only_experts))
     runs = [play(entry, threads) for entry in entries]
@@ -100,6 +108,8 @@ def label_accuracy(labels: Labels, truth: Labels, inputs: Inputs) -> float | Non
         true_photo = true_photos.find(inputs.origin(photo.name))
         for category in photo.checked or () if true_photo else ():
             assert true_photo
-            ours, true = ([o.box for o in one.objects(category) if not o.ignore] for one in (photo, true_photo))
+            ours, true = (
+                [o.box for o in one.objects(category) if not o.ignore] for one in (photo, true_photo)
+            )
             right.append(iou_matrix(ours[:1], true).max(initial=0) >= 0.5 if ours else not true)
     return fmean(right) if right else None

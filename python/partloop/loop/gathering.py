@@ -48,6 +48,8 @@ class Gatherer:
                 store.keep("loop/search", keyword, {"round": number, "cursor": harvest.cursor, "dry": dry})
             if harvest.rejections:
                 reason, _ = Counter(rejection.reason for rejection in harvest.rejections).most_common(1)[0]
-                log.info("Dropped %d of the results for %s, such as: %s.", len(harvest.rejections), keyword, reason)
+                log.info(
+                    "Dropped %d of the results for %s, such as: %s.", len(harvest.rejections), keyword, reason
+                )
             if dry and not search["dry"]:
                 log.warning("The search for %s ran out, %d photos short.", keyword, harvest.shortfall)

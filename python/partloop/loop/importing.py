@@ -36,7 +36,9 @@ def import_labels(project: "Project", path: Path, examples: bool, images: Path |
     labels = read_labels_of(path, project.settings.categories, images)
     photos = [photo for photo in labels.photos if photo.path]
     if not photos:
-        raise PartloopError(f"none of the photos that {path} names can be found; give their folder as --images")
+        raise PartloopError(
+            f"none of the photos that {path} names can be found; give their folder as --images"
+        )
     if lost := [photo.name for photo in labels.photos if photo.path is None]:
         log.warning("Left out %d photos that cannot be found, such as %s.", len(lost), lost[0])
     if foreign := {found.category for photo in photos for found in photo.annotations} - {*labels.categories}:

@@ -74,7 +74,9 @@ class Inputs:
         path = self._path(self._settings.test)
         labels = read_labels_of(path, self._settings.categories)
         if lost := [photo.name for photo in labels.photos if photo.path is None]:
-            raise PartloopError(f"{len(lost)} of the test photos in {path} cannot be found, such as {lost[0]}")
+            raise PartloopError(
+                f"{len(lost)} of the test photos in {path} cannot be found, such as {lost[0]}"
+            )
         if untested := [name for name in self._settings.categories if name not in labels.categories]:
             log.warning("%s has no %s, which the scores therefore leave out.", path, " or ".join(untested))
         return labels

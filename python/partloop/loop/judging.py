@@ -135,7 +135,9 @@ def labels_from(project: "Project", consensus: Consensus, assumed: Mapping[Key, 
                 checked[category] = assumed[name, category]
         if checked:
             path = project.photo_folder / photo.file
-            photos.append(LabelledPhoto(name, path, photo.width, photo.height, annotations, checked, photo.credit))
+            photos.append(
+                LabelledPhoto(name, path, photo.width, photo.height, annotations, checked, photo.credit)
+            )
     return Labels(categories, photos)
 
 

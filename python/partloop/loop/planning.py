@@ -35,8 +35,12 @@ class Tally:
     """For each category, the answers bought and those still on order."""
 
     @classmethod
-    def of(cls, answers: Iterable[Answer], requests: Mapping[Key, Request], bought: Mapping[str, int]) -> "Tally":
-        counts = Counter(key[:2] for key in {(given.image, given.category, given.worker) for given in answers})
+    def of(
+        cls, answers: Iterable[Answer], requests: Mapping[Key, Request], bought: Mapping[str, int]
+    ) -> "Tally":
+        counts = Counter(
+            key[:2] for key in {(given.image, given.category, given.worker) for given in answers}
+        )
         committed = Counter(bought)
         for key, request in requests.items():
             committed[key[1]] += max(0, request.total - counts[key]) * request.open
@@ -101,14 +105,18 @@ def plan_round(
     return plan
 
 
-def next_answers(number: int, limits: Mapping[str, int], consensus: Consensus, tally: Tally) -> dict[Key, int]:
+def next_answers(
+    number: int, limits: Mapping[str, int], consensus: Consensus, tally: Tally
+) -> dict[Key, int]:
     """One more answer for each unsettled question, the most doubtful first, while the round's limit lasts."""
     left = Counter(limits)
     left.subtract(tally.committed)
     totals = {}
     for key, verdict in sorted(consensus.verdicts.items(), key=lambda item: -item[1].doubt):
         request, given = tally.requests.get(key), tally.answers[key]
-        can_get_more = request is not None and request.round <= number and request.total <= given < MOST_ANSWERS
+        can_get_more = (
+            request is not None and request.round <= number and request.total <= given < MOST_ANSWERS
+        )
         if can_get_more and not verdict.settled and left[key[1]] > 0:
             totals[key] = given + 1
             left[key[1]] -= 1

@@ -51,7 +51,9 @@ class Project:
 
         folder = Path(folder)
         if (folder / SETTINGS_FILE).exists() or (folder / STORE_FILE).exists():
-            raise PartloopError(f"{folder} is a project already; edit its {SETTINGS_FILE}, or use another folder")
+            raise PartloopError(
+                f"{folder} is a project already; edit its {SETTINGS_FILE}, or use another folder"
+            )
         chosen = {name: _plain(value) for name, value in settings.items() if value is not None}
         checked = checked_settings(chosen)
         Inputs(checked, Path()).check()

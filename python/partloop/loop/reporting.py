@@ -25,7 +25,9 @@ def keep_trials(project: "Project", model: Model, labels: Labels, found: Mapping
     """Keep the best window for each scored photo and category, so that a report needs no detection."""
     trials = []
     for photo in labels.photos:
-        categories = [name for name in model.categories if name in labels.categories and photo.completeness(name)]
+        categories = [
+            name for name in model.categories if name in labels.categories and photo.completeness(name)
+        ]
         if photo.path and photo.name in found:
             inside = photo.path.is_relative_to(project.folder)
             path = photo.path.relative_to(project.folder) if inside else photo.path
@@ -51,7 +53,9 @@ def round_row(done: Round, label_accuracy: float | None = None) -> RoundRow:
         return Scores(row.f, row.precision, row.recall, row.ap50)
 
     categories = {name: scores(row) for name, row in done.categories.items()}
-    return RoundRow(done.round, done.answers, done.spent, done.positives, scores(done), categories, label_accuracy)
+    return RoundRow(
+        done.round, done.answers, done.spent, done.positives, scores(done), categories, label_accuracy
+    )
 
 
 def worker_rows(consensus: Consensus) -> list[WorkerRow]:
@@ -66,7 +70,9 @@ def _doubtful(project: "Project", consensus: Consensus) -> list[DoubtfulLabel]:
     for key, verdict in sorted(consensus.verdicts.items(), key=lambda item: -item[1].doubt)[:_MOST_DOUBTFUL]:
         stored, annotations = project.store.photo(key[0]), [*verdict.objects, *verdict.disputed]
         path = project.photo_folder / stored.file
-        photo = LabelledPhoto(stored.name, path, stored.width, stored.height, annotations, None, stored.credit)
+        photo = LabelledPhoto(
+            stored.name, path, stored.width, stored.height, annotations, None, stored.credit
+        )
         doubtful += [DoubtfulLabel(photo, key[1], verdict.doubt, answers[key])] if verdict.doubt > 0 else []
     return doubtful
 
@@ -89,7 +95,9 @@ def refresh_report(project: "Project") -> Path:
         filters = {category: model.root_filters(category) for category in model.categories}
     counts = {
         "Search results dropped before anyone saw them": len(project.store.kept("loop/rejected")),
-        "Labels set aside as too doubtful": sum(is_set_aside(settings, v) for v in consensus.verdicts.values()),
+        "Labels set aside as too doubtful": sum(
+            is_set_aside(settings, v) for v in consensus.verdicts.values()
+        ),
     }
     method = {"Features": settings.features, "Strategy": settings.strategy, "Consensus": settings.consensus}
     report = Report(

@@ -85,7 +85,9 @@ class Run:
 
     def _tally(self) -> planning.Tally:
         with self._store.transaction():
-            return planning.Tally.of(self._store.answers(), self._store.requests(), self._store.answers_bought())
+            return planning.Tally.of(
+                self._store.answers(), self._store.requests(), self._store.answers_bought()
+            )
 
     def _candidates(self, number: int) -> dict[Key, int]:
         return {key: taken for key, taken in self._store.candidates().items() if taken <= number}
@@ -99,7 +101,9 @@ class Run:
         names = self._names(number)
         votes = self._settings.consensus == "auto"
         sightings = self._learner.sightings([*(self._store.requests() if votes else ()), *also])
-        return Judge(self._settings, names, self._candidates(number), self._learner.summaries(names), sightings)
+        return Judge(
+            self._settings, names, self._candidates(number), self._learner.summaries(names), sightings
+        )
 
     def _plan(self, number: int) -> str:
         """Choose the round's questions, unless that is done. Returns why there are none, or else ""."""

@@ -127,7 +127,9 @@ class Settings(_Table):
     """Which photos a service may give: open, noncommercial or any."""
     crowd: Annotated[str, _one_of(LIVE_CROWDS, ("replay", "simulated"))] = "me"
     """me, web, mturk, label-studio, replay:ANSWERS or simulated:LABELS."""
-    budget: Annotated[Decimal | None, BeforeValidator(_dollars)] = Field(None, ge=0, le=10**7, decimal_places=2)
+    budget: Annotated[Decimal | None, BeforeValidator(_dollars)] = Field(
+        None, ge=0, le=10**7, decimal_places=2
+    )
     """A hard cap in dollars, fees included. A paid crowd needs one."""
     max_answers: Positive | None = None
     """A cap on the answers bought for each category."""
@@ -175,7 +177,9 @@ class Settings(_Table):
         if both := [name for name in self.background if name.casefold() in folded]:
             raise ValueError(f"{both[0]} is both a category and a background keyword")
         if self.max_answers and self.crowd != "me" and self.max_answers < self.answers_per_photo:
-            raise ValueError(f"max_answers is under the {self.answers_per_photo} answers that one photo needs")
+            raise ValueError(
+                f"max_answers is under the {self.answers_per_photo} answers that one photo needs"
+            )
         return self
 
     @property

@@ -13,7 +13,9 @@ from partloop.errors import PartloopError
 from partloop.files import write_atomically
 from partloop.loop.settings import TABLES, About, Settings, checked_settings
 
-_HEADER = "# This project's settings. To change a default, delete the # before it. `partloop run` checks them."
+_HEADER = (
+    "# This project's settings. To change a default, delete the # before it. `partloop run` checks them."
+)
 _SHOWN_FOR_NONE = {"budget": 10.0, "max_answers": 200}
 
 
