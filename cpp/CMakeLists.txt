@@ -23,10 +23,45 @@ target_compile_options(partloop_warnings INTERFACE -Wall -Wextra $<$<BOOL:${PART
 set(sources
   src/base/buffer.cpp
   src/base/parallel.cpp
+  src/detect/cascade.cpp
+  src/detect/detector.cpp
+  src/detect/filter_bank.cpp
+  src/detect/grid_search.cpp
+  src/detect/kernels.cpp
+  src/detect/level_search.cpp
+  src/detect/pyramid_search.cpp
+  src/detect/search.cpp
+  src/detect/star.cpp
+  src/detect/suppress.cpp
+  src/features/feature_map.cpp
+  src/features/grid.cpp
+  src/features/picture.cpp
+  src/features/pyramid.cpp
+  src/model/model.cpp
+  src/model/model_file.cpp
   src/simd/dispatch.cpp
+  src/train/encoding.cpp
+  src/train/job.cpp
+  src/train/latent_svm.cpp
+  src/train/mirror.cpp
+  src/train/plan.cpp
+  src/train/projection.cpp
+  src/train/recipe.cpp
+  src/train/regression.cpp
+  src/train/scene_store.cpp
+  src/train/solver.cpp
+  src/train/trainer.cpp
+  src/train/validation.cpp
+  src/train/warp.cpp
 )
 # Compiled once for each instruction set.
 set(kernels
+  src/base/matrix.kernel.cpp
+  src/detect/score.kernel.cpp
+  src/detect/spectrum.kernel.cpp
+  src/features/hog.kernel.cpp
+  src/features/resample.kernel.cpp
+  src/train/bytes.kernel.cpp
 )
 
 function(partloop_configure target)

@@ -74,8 +74,12 @@ PARTLOOP_INLINE Vec widen(const std::uint8_t* from) {
 PARTLOOP_INLINE Vec widen(const std::int8_t* from) {
   return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
 }
-PARTLOOP_INLINE Vec evens(Vec a, Vec b) { return (Vec)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(a, b, 0x88), 0xd8); }
-PARTLOOP_INLINE Vec odds(Vec a, Vec b) { return (Vec)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(a, b, 0xdd), 0xd8); }
+PARTLOOP_INLINE Vec evens(Vec a, Vec b) {
+  return (Vec)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(a, b, 0x88), 0xd8);
+}
+PARTLOOP_INLINE Vec odds(Vec a, Vec b) {
+  return (Vec)_mm256_permute4x64_pd((__m256d)_mm256_shuffle_ps(a, b, 0xdd), 0xd8);
+}
 
 PARTLOOP_INLINE void transpose(Vec* rows) {
   Vec pairs[8], quads[8];

@@ -1,0 +1,124 @@
+#include "core.hpp"
+
+namespace partloop::bindings {
+namespace {
+
+using namespace pybind11::literals;
+
+Filter to_filter(const Floats& array) {
+  require_axes(array, 3, "a filter");
+  return {static_cast<int>(array.shape(0)),
+          static_cast<int>(array.shape(1)),
+          static_cast<int>(array.shape(2)),
+          {array.data(), array.data() + array.size()}};
+}
+
+Floats to_array(const Filter& filter) {
+  return Floats({filter.rows, filter.cols, filter.channels}, filter.weights.data());
+}
+
+void bind_structure(py::module_& module) {
+  py::class_<Part>(module, "Part")
+      .def(py::init([](const Floats& filter, int anchor_x, int anchor_y, std::array<float, 4> deformation) {
+             return Part{to_filter(filter), anchor_x, anchor_y, deformation};
+           }),
+           "filter"_a, "anchor_x"_a, "anchor_y"_a, "deformation"_a)
+      .def_property_readonly("filter", [](const Part& part) { return to_array(part.filter); })
+      .def_readonly("anchor_x", &Part::anchor_x)
+      .def_readonly("anchor_y", &Part::anchor_y)
+      .def_readonly("deformation", &Part::deformation);
+
+  py::class_<Component>(module, "Component")
+      .def(py::init([](const Floats& root, std::vector<Part> parts, float bias, Prior prior,
+                       std::vector<float> regression) {
+             return Component{to_filter(root), std::move(parts), bias, prior, std::move(regression)};
+           }),
+           "root"_a, "parts"_a, "bias"_a = 0, "prior"_a = Prior{}, "regression"_a = std::vector<float>{})
+      .def_property_readonly("root", [](const Component& component) { return to_array(component.root); })
+      .def_readonly("parts", &Component::parts)
+      .def_readonly("bias", &Component::bias)
+      .def_readonly("prior", &Component::prior)
+      .def_readonly("regression", &Component::regression);
+
+  py::class_<Category>(module, "Category")
+      .def(py::init([](std::string name, std::vector<Component> components, float threshold, int interval,
+                       int pad_x, int pad_y, float smallest) {
+             Category category;
+             category.name = std::move(name);
+             category.components = std::move(components);
+             category.threshold = threshold;
+             category.pyramid = {interval, pad_x, pad_y, 0};
+             category.smallest = smallest;
+             return category;
+           }),
+           "name"_a, "components"_a, "threshold"_a = 0, "interval"_a = 10, "pad_x"_a = 4, "pad_y"_a = 4,
+           "smallest"_a = 0)
+      .def_readonly("name", &Category::name)
+      .def_readonly("components", &Category::components)
+      .def_readonly("threshold", &Category::threshold)
+      .def_readonly("reach", &Category::reach)
+      .def_readonly("smallest", &Category::smallest)
+      .def_readonly("max_iou", &Category::max_iou)
+      .def_readonly("max_cover", &Category::max_cover)
+      .def_property_readonly("interval", [](const Category& category) { return category.pyramid.interval; })
+      .def_property_readonly("pad_x", [](const Category& category) { return category.pyramid.pad_x; })
+      .def_property_readonly("pad_y", [](const Category& category) { return category.pyramid.pad_y; })
+      .def_property_readonly("patches", [](const Category& category) { return category.grid.patches; });
+}
+
+}  // namespace
+
+void bind_model(py::module_& module) {
+  bind_structure(module);
+  py::class_<DetectOptions>(module, "DetectOptions")
+      .def(py::init<std::optional<float>, int, bool, int, int>(), "threshold"_a = py::none(), "top"_a = 0,
+           "exact"_a = false, "interval"_a = 0, "threads"_a = 1);
+
+  py::class_<Detector>(module, "Detector")
+      .def(
+          py::init([](std::vector<Category> categories, std::string backbone, std::string identity) {
+            const Features features = identity.empty() ? Features::kHog : Features::kDeep;
+            return Detector(Model{features, std::move(backbone), std::move(identity), std::move(categories)});
+          }),
+          "categories"_a, "backbone"_a = "", "backbone_identity"_a = "")
+      .def_static(
+          "load", [](const std::string& path) { return Detector(load(path)); }, "path"_a)
+      .def_static(
+          "from_bytes", [](const py::bytes& bytes) { return Detector(deserialize(std::string_view(bytes))); },
+          "content"_a)
+      .def_static(
+          "combine",
+          [](const std::vector<Detector>& detectors) {
+            std::vector<Model> models;
+            for (const Detector& detector : detectors) models.push_back(detector.model());
+            return Detector(combine(models));
+          },
+          "detectors"_a)
+      .def("to_bytes", [](const Detector& self) { return py::bytes(serialize(self.model())); })
+      .def_property_readonly("categories",
+                             [](const Detector& self) -> const auto& { return self.model().categories; })
+      .def_property_readonly("deep",
+                             [](const Detector& self) { return self.model().features == Features::kDeep; })
+      .def_property_readonly("backbone", [](const Detector& self) { return self.model().backbone; })
+      .def_property_readonly("backbone_identity",
+                             [](const Detector& self) { return self.model().backbone_identity; })
+      .def_property_readonly("resolutions", &Detector::resolutions)
+      .def(
+          "detect_pixels",
+          [](const Detector& self, const py::array& pixels, const DetectOptions& options, bool bgr) {
+            const Image image = to_image(pixels, bgr);
+            return to_arrays(without_gil([&] { return self.detect(image, options); }));
+          },
+          "pixels"_a, "options"_a, "bgr"_a = false)
+      .def(
+          "detect_grids",
+          [](const Detector& self, const std::vector<Floats>& arrays, int width, int height,
+             const DetectOptions& options) {
+            std::vector<Grid> grids;
+            for (const Floats& array : arrays) grids.push_back(to_grid(array, width, height));
+            return to_arrays(without_gil([&] { return self.detect(grids, options); }));
+          },
+          "grids"_a, "width"_a, "height"_a, "options"_a);
+}
+
+}  // namespace partloop::bindings

@@ -1,0 +1,58 @@
+// Finding a model's objects in a photo.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "partloop/model.hpp"
+#include "partloop/photo.hpp"
+#include "partloop/runtime.hpp"
+
+namespace partloop {
+
+struct Detection {
+  int category = 0;  ///< Index into Model::categories.
+  Box box;
+  float score = 0;        ///< The model's raw margin, always computed in full.
+  float probability = 0;  ///< NaN for a model that is not calibrated.
+  std::vector<Box> parts;
+};
+
+struct DetectOptions {
+  /// The lowest score to report. Unset: each category's own threshold, or none if `top` is given.
+  std::optional<float> threshold;
+  /// If positive, at most this many detections for each category.
+  int top = 0;
+  /// Score every window in full, at every scale. The default skips windows that cannot matter.
+  bool exact = false;
+  /// HOG pyramid levels in an octave. 0: the model's own.
+  int interval = 0;
+  int threads = 1;
+};
+
+class Scanner;
+
+/// Immutable: one detector may serve many threads at once. Detections come best first.
+class Detector {
+ public:
+  explicit Detector(Model model);
+
+  const Model& model() const { return *model_; }
+
+  /// For a HOG model. All categories share one feature pyramid.
+  std::vector<Detection> detect(const Image& image, const DetectOptions& options = {}) const;
+
+  /// For a deep model: the input resolutions at which to run the backbone, ascending. There is one, unless
+  /// models trained at different resolutions were combined.
+  std::vector<int> resolutions() const;
+
+  /// For a deep model: one grid for each of `resolutions()`.
+  std::vector<Detection> detect(const std::vector<Grid>& grids, const DetectOptions& options = {}) const;
+
+ private:
+  std::shared_ptr<const Model> model_;
+  std::vector<std::shared_ptr<const Scanner>> scanners_;
+};
+
+}  // namespace partloop

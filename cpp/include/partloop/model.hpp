@@ -1,0 +1,110 @@
+// A trained model as plain data, and its file. docs/architecture.md explains how a window is scored.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace partloop {
+
+enum class Features : std::int32_t { kHog, kDeep };
+
+struct Filter {
+  std::int32_t rows = 0, cols = 0, channels = 0;
+  std::vector<float> weights;  ///< [row][column][channel]
+};
+
+/// A filter at twice the root's resolution that may move away from its anchor, at a cost.
+struct Part {
+  Filter filter;
+  std::int32_t anchor_x = 0, anchor_y = 0;  ///< From the root's top-left corner, in part cells.
+  /// (a_x, b_x, a_y, b_y): a move d = anchor - placement costs a d^2 + b d along each axis.
+  std::array<float, 4> deformation{};
+};
+
+using Prior = std::array<float, 4>;
+
+/// One star model of a mixture. A mirror image is a component of its own.
+struct Component {
+  Filter root;
+  std::vector<Part> parts;
+  float bias = 0;
+  /// HOG: added for a root in octave 0, 1 or higher. Deep: weights of the window's log aspect and log size,
+  /// and of their squares.
+  Prior prior{};
+  /// Empty, or one row for each of x1, y1, x2, y2. The columns weigh the filters' centres, a constant
+  /// and, optionally, the features under the root.
+  std::vector<float> regression;
+};
+
+/// A placement of a root: a cell of a pyramid level (HOG), or a pair of spans of the grid (deep).
+struct Window {
+  std::int32_t component = 0, level = 0, x = 0, y = 0;
+  float score = 0;
+};
+
+/// Where a HOG category looks.
+struct PyramidLayout {
+  std::int32_t interval = 10;         ///< Levels in an octave.
+  std::int32_t pad_x = 4, pad_y = 4;  ///< A filter may reach this many cells past the photo's edge.
+  std::int32_t magnify = 0;           ///< 1 adds an octave of enlarged photos, for tiny objects.
+};
+
+/// Where a deep category looks, and through which channels.
+struct GridLayout {
+  std::int32_t patches = 0;  ///< The backbone's input resolution.
+  Filter projection;         ///< One row for each backbone channel and one for a constant; one column.
+  float min_aspect = 1, max_aspect = 1;  ///< Of width to height.
+};
+
+/// What lets the next training start where this one ended. Detection does not use it.
+struct TrainingMemory {
+  struct HardNegative {
+    std::int32_t photo = 0;  ///< Index into `photos`.
+    Window window;
+  };
+  std::vector<std::uint64_t> photos;  ///< A digest of each training photo with its labels.
+  std::vector<HardNegative> hard_negatives;
+  std::int32_t boxes_at_cold_start = 0;
+};
+
+struct Category {
+  std::string name;
+  std::vector<Component> components;
+  std::int32_t reach = 4;  ///< A part moves at most this many cells along each axis.
+  /// The smallest object worth looking for: the root of its share of the photo's area. 0 if unknown.
+  float smallest = 0;
+  PyramidLayout pyramid;
+  GridLayout grid;
+  /// A detection removes a weaker one if their IoU, or the share of the weaker that it covers, is higher.
+  float max_iou = 1, max_cover = 0.5f;
+  float threshold = 0;
+  /// probability = 1 / (1 + exp(-(slope * score + offset))). A slope of 0 means "not calibrated".
+  float slope = 0, offset = 0;
+  TrainingMemory memory;
+};
+
+struct Model {
+  Features features = Features::kHog;
+  std::string backbone;           ///< Deep only: its name or path, as the user gave it.
+  std::string backbone_identity;  ///< Deep only: changes whenever the backbone's output would.
+  std::vector<Category> categories;
+};
+
+/// The probability that a detection with this score is right; NaN if the category is not calibrated.
+float probability(const Category& category, float score);
+
+/// Throws Error unless the model is consistent, finite and within the limits.
+void validate(const Model& model);
+
+/// The bytes of a model file, and back. Damaged bytes throw Error.
+std::string serialize(const Model& model);
+Model deserialize(std::string_view bytes);
+Model load(const std::string& path);
+
+/// One model with all the categories of several, which must use the same features.
+Model combine(const std::vector<Model>& models);
+
+}  // namespace partloop

@@ -1,0 +1,81 @@
+// Training one category by latent SVM.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "partloop/detector.hpp"
+
+namespace partloop {
+
+struct LabelledBox {
+  Box box;
+  float weight = 1;     ///< From 0 to 1: how far the label is trusted.
+  bool ignore = false;  ///< Neither an example nor background.
+};
+
+struct TrainingPhoto {
+  std::uint64_t key = 0;  ///< Identifies the content, for the feature cache and for warm starts.
+  int width = 0, height = 0;
+  std::vector<LabelledBox> boxes;
+  float background = 1;  ///< The weight of all that lies outside the boxes; 0 if it was not checked.
+};
+
+/// What the trainer asked for: `image` for HOG, `grid` for deep features, kept alive by `owner`.
+struct LoadedPhoto {
+  Image image;
+  Grid grid;
+  std::shared_ptr<void> owner;
+};
+
+/// Called from any thread. Pixels may come reduced, the long side staying at least `min_side`; they must be
+/// the same whenever the same is asked.
+using PhotoLoader = std::function<LoadedPhoto(int photo, int min_side)>;
+
+struct TrainOptions {
+  int patches = 0;  ///< Deep only: the resolution of the loader's grids.
+  /// The category from an earlier training on similar labels. It is not used if they have grown too much.
+  const Category* warm_start = nullptr;
+  std::uint64_t seed = 0;  ///< Fixes the result, whatever the number of threads.
+  int threads = 1;
+  /// Called on the calling thread with the share of the work done.
+  std::function<void(double)> progress;
+};
+
+struct TrainResult {
+  Category category;
+  /// For each photo, the best detections of a model that was fitted without it.
+  std::vector<std::vector<Detection>> held_out;
+  /// The (photo, box) indices of boxes that no window fits. They were not mined as background either.
+  std::vector<std::pair<int, int>> left_out;
+  /// False if the boxes lie in so few photos that none could be held out; the threshold is then a guess.
+  bool validated = false;
+  bool warm_started = false;
+};
+
+/// Thrown when a category has too few usable boxes to train on.
+struct TooFewBoxes : Error {
+  using Error::Error;
+};
+
+class SceneStore;
+
+/// Keeps photos' features between calls, which changes their speed and never their results.
+/// One call at a time.
+class Trainer {
+ public:
+  /// Features, examples and working memory stay within `memory_bytes`; a job that cannot is refused at once.
+  Trainer(Features features, std::size_t memory_bytes);
+
+  TrainResult train(const std::string& name, const std::vector<TrainingPhoto>& photos,
+                    const PhotoLoader& load, const TrainOptions& options);
+
+ private:
+  Features features_;
+  std::size_t memory_bytes_;
+  std::shared_ptr<SceneStore> store_;
+};
+
+}  // namespace partloop

@@ -1,0 +1,77 @@
+// What detection and training ask of a photo's features, whichever kind they are.
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "detect/star.hpp"
+#include "features/pyramid.hpp"
+
+namespace partloop {
+
+constexpr float kNoThreshold = -std::numeric_limits<float>::infinity();
+
+/// One photo's features: a pyramid (HOG), or a backbone's grid (deep).
+struct Scene {
+  int width = 0, height = 0;
+  Pyramid pyramid;
+  Cells grid;
+  Buffer grid_memory;
+};
+
+/// A region in which windows must not be reported.
+struct Zone {
+  Box box;
+  float max_iou = 1;    ///< Windows that overlap the box more are left out,
+  float max_cover = 1;  ///< as are those with a larger share of their own area inside it.
+};
+
+enum class Effort {
+  kRough,    ///< For mining: may miss a few of the windows asked for.
+  kDefault,  ///< Skips the windows that are very unlikely to be among them.
+  kFull,     ///< Scores every window.
+};
+
+struct Query {
+  float threshold = kNoThreshold;
+  int top = 0;  ///< If positive, only the windows behind this many distinct detections are needed.
+  Effort effort = Effort::kDefault;
+  float smallest = 0;  ///< As in Category.
+  std::vector<Zone> avoid;
+  int threads = 1;
+
+  bool admits(const Box& box) const;
+};
+
+/// One category's windows in one scene. Every score that it reports is computed in full.
+class Search {
+ public:
+  Search(const Category& category, const Scene& scene) : category(category), scene(scene) {}
+  virtual ~Search() = default;
+
+  virtual std::vector<Window> scan(const Query& query) const = 0;
+  /// The windows whose IoU with `box` is at least `min_iou`, not yet scored.
+  virtual std::vector<Window> overlapping(const Box& box, float min_iou) const = 0;
+  /// The best of some windows, of which there is at least one.
+  virtual Window best_of(std::vector<Window> windows) const = 0;
+  /// Whether a window from an earlier search of this photo exists in this one.
+  virtual bool holds(const Window& window) const = 0;
+  /// The object's box, clipped to the photo.
+  virtual Box box(const Window& window) const = 0;
+  virtual Site site(const Window& window) const = 0;
+
+  const Category& category;
+  const Scene& scene;
+};
+
+/// A category prepared for searching. The category must outlive it, and both must outlive its searches.
+class Scanner {
+ public:
+  virtual ~Scanner() = default;
+  virtual std::unique_ptr<Search> open(const Scene& scene) const = 0;
+};
+
+std::unique_ptr<Scanner> make_scanner(Features features, const Category& category);
+
+}  // namespace partloop

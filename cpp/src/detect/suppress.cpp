@@ -1,0 +1,137 @@
+#include "detect/suppress.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <tuple>
+
+#include "base/geometry.hpp"
+#include "base/parallel.hpp"
+#include "base/tune.hpp"
+
+namespace partloop {
+namespace {
+
+// A total order, so that results do not depend on how threads shared the windows.
+constexpr auto worse = [](const Window& a, const Window& b) {
+  if (a.score != b.score) return a.score < b.score;
+  return std::tie(a.level, a.component, a.y, a.x) > std::tie(b.level, b.component, b.y, b.x);
+};
+
+Box regress(const Component& component, const Box& box, const Site& site, const std::vector<Box>& parts) {
+  if (component.regression.empty()) return box;
+  const std::size_t columns = component.regression.size() / 4;
+  const auto inputs = regression_inputs(box, site, parts, columns > 2 * parts.size() + 3);
+  const auto offset = [&](int edge, float side) {
+    const auto weights = component.regression.begin() + edge * columns;
+    const float shift = std::transform_reduce(inputs.begin(), inputs.end(), weights, 0.f);
+    return std::isfinite(shift) ? regression_unit(side) * shift : 0;
+  };
+  return {box.x1 + offset(0, box.width()), box.y1 + offset(1, box.height()), box.x2 + offset(2, box.width()),
+          box.y2 + offset(3, box.height())};
+}
+
+Detection describe(const Search& search, const Window& window) {
+  const Category& category = search.category;
+  const Component& component = category.components[window.component];
+  const Site site = search.site(window);
+  const Placement placement = place(component, category.reach, site);
+  Detection detection;
+  detection.score = placement.score;
+  detection.parts = part_boxes(component, site, placement);
+  detection.box = clip(regress(component, search.box(window), site, detection.parts), search.scene.width,
+                       search.scene.height);
+  if (!has_area(detection.box)) detection.box = search.box(window);
+  return detection;
+}
+
+std::vector<Detection> suppress(const Search& search, std::vector<Window> windows, int top) {
+  const Category& category = search.category;
+  std::vector<Detection> kept;
+  std::vector<Box> kept_windows;
+  const auto gives_way = [&](const Box& box) {
+    return std::any_of(kept.begin(), kept.end(), [&](const Detection& stronger) {
+      return suppresses(stronger.box, box, category.max_iou, category.max_cover);
+    });
+  };
+  for (BestFirst queue(std::move(windows));
+       !queue.empty() && (top <= 0 || static_cast<int>(kept.size()) < top);) {
+    const Window window = queue.pop();
+    const Box box = search.box(window);
+    // Placing parts is the costly step, and regression cannot rescue a window that overlaps this deeply.
+    const auto deep = [](float limit) { return limit + (1 - limit) * TUNE(DEEP, 0.3f); };
+    if (std::any_of(kept.begin(), kept.end(), [&](const Detection& stronger) {
+          return suppresses(stronger.box, box, deep(category.max_iou), deep(category.max_cover));
+        })) {
+      continue;
+    }
+    check_interrupt();
+    Detection detection = describe(search, window);
+    if (std::isfinite(detection.score) && !gives_way(detection.box)) kept.push_back(std::move(detection));
+  }
+  return kept;
+}
+
+}  // namespace
+
+BestFirst::BestFirst(std::vector<Window> windows) : heap_(std::move(windows)) {
+  std::make_heap(heap_.begin(), heap_.end(), worse);
+}
+
+Window BestFirst::pop() {
+  std::pop_heap(heap_.begin(), heap_.end(), worse);
+  const Window best = heap_.back();
+  heap_.pop_back();
+  return best;
+}
+
+bool suppresses(const Box& stronger, const Box& weaker, float max_iou, float max_cover) {
+  const float shared = intersection(stronger, weaker);
+  return (max_cover < 1 && shared > max_cover * weaker.area()) ||
+         (max_iou < 1 && shared > max_iou * (stronger.area() + weaker.area() - shared));
+}
+
+std::vector<Window> distinct(const Search& search, std::vector<Window> windows, int count, float max_iou,
+                             float max_cover) {
+  std::vector<Window> kept;
+  std::vector<Box> boxes;
+  for (BestFirst queue(std::move(windows)); !queue.empty() && static_cast<int>(kept.size()) < count;) {
+    const Window window = queue.pop();
+    const Box box = search.box(window);
+    const auto beats = [&](const Box& stronger) { return suppresses(stronger, box, max_iou, max_cover); };
+    if (std::any_of(boxes.begin(), boxes.end(), beats)) continue;
+    kept.push_back(window);
+    boxes.push_back(box);
+  }
+  return kept;
+}
+
+std::vector<float> regression_inputs(const Box& box, const Site& site, const std::vector<Box>& parts,
+                                     bool with_features) {
+  std::vector<float> inputs;
+  const auto add_centre = [&](const Box& filter) {
+    inputs.push_back((filter.x1 + filter.x2 - box.x1 - box.x2) / 2 / regression_unit(box.width()));
+    inputs.push_back((filter.y1 + filter.y2 - box.y1 - box.y2) / 2 / regression_unit(box.height()));
+  };
+  add_centre(site.frame);
+  for (const Box& part : parts) add_centre(part);
+  inputs.push_back(1);
+  for (int y = 0; with_features && y < site.root.rows; ++y) {
+    inputs.insert(inputs.end(), cell_at(site.root, 0, y), cell_at(site.root, site.root.cols, y));
+  }
+  return inputs;
+}
+
+std::vector<Detection> find(const Search& search, Query query) {
+  auto found = suppress(search, search.scan(query), query.top);
+  if (query.effort == Effort::kDefault && query.threshold == kNoThreshold &&
+      static_cast<int>(found.size()) < query.top) {
+    query.effort = Effort::kFull;
+    found = suppress(search, search.scan(query), query.top);
+  }
+  const auto below = [&](const Detection& detection) { return detection.score < query.threshold; };
+  found.erase(std::remove_if(found.begin(), found.end(), below), found.end());
+  return found;
+}
+
+}  // namespace partloop

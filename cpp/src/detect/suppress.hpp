@@ -1,0 +1,37 @@
+// From scored windows to detections: box regression and non-maximum suppression.
+#pragma once
+
+#include "detect/search.hpp"
+#include "partloop/detector.hpp"
+
+namespace partloop {
+
+/// Hands out windows best first, sorting only as far as they are asked for.
+class BestFirst {
+ public:
+  explicit BestFirst(std::vector<Window> windows);
+  bool empty() const { return heap_.empty(); }
+  Window pop();
+
+ private:
+  std::vector<Window> heap_;
+};
+
+/// Whether `weaker` gives way to `stronger`.
+bool suppresses(const Box& stronger, const Box& weaker, float max_iou, float max_cover);
+
+/// Up to `count` of the best windows, none of which gives way to another.
+std::vector<Window> distinct(const Search& search, std::vector<Window> windows, int count, float max_iou,
+                             float max_cover = 1);
+
+/// The inputs of box regression; the features under the root are appended if `with_features`.
+std::vector<float> regression_inputs(const Box& box, const Site& site, const std::vector<Box>& parts,
+                                     bool with_features);
+
+/// The unit in which regression measures offsets along a side.
+inline float regression_unit(float side) { return side > 2 ? side - 1 : 1; }
+
+/// The category's detections, best first, with `category` left at 0.
+std::vector<Detection> find(const Search& search, Query query);
+
+}  // namespace partloop

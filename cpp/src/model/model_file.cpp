@@ -1,0 +1,160 @@
+// The model file: "PARTLOOP", a version, the fields in the order of `fields` below, and a checksum.
+// Numbers are little-endian and four bytes long (digests: eight); a list or a text starts with its length.
+#include <cstring>
+#include <fstream>
+#include <type_traits>
+
+#include "base/digest.hpp"
+#include "partloop/model.hpp"
+#include "partloop/runtime.hpp"
+
+namespace partloop {
+namespace {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
+
+constexpr std::string_view kMagic = "PARTLOOP";
+constexpr std::uint32_t kVersion = 1;
+constexpr std::streamoff kMaxFileBytes = std::streamoff{2} << 30;
+
+template <class T>
+constexpr bool kPlain = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, Prior>;
+
+// The one description of the layout, for writing (where `item` is const) and for reading.
+template <class Archive, class Item>
+void fields(Archive& io, Item& item) {
+  using T = std::remove_const_t<Item>;
+  if constexpr (std::is_same_v<T, Filter>) {
+    io(item.rows, item.cols, item.channels, item.weights);
+  } else if constexpr (std::is_same_v<T, Part>) {
+    io(item.filter, item.anchor_x, item.anchor_y, item.deformation);
+  } else if constexpr (std::is_same_v<T, Component>) {
+    io(item.root, item.parts, item.bias, item.prior, item.regression);
+  } else if constexpr (std::is_same_v<T, TrainingMemory::HardNegative>) {
+    io(item.photo, item.window.component, item.window.level, item.window.x, item.window.y);
+  } else if constexpr (std::is_same_v<T, Category>) {
+    io(item.name, item.components, item.reach, item.smallest);
+    io(item.pyramid.interval, item.pyramid.pad_x, item.pyramid.pad_y, item.pyramid.magnify);
+    io(item.grid.patches, item.grid.projection, item.grid.min_aspect, item.grid.max_aspect);
+    io(item.max_iou, item.max_cover, item.threshold, item.slope, item.offset);
+    io(item.memory.photos, item.memory.hard_negatives, item.memory.boxes_at_cold_start);
+  } else {
+    static_assert(std::is_same_v<T, Model>);
+    io(item.features, item.backbone, item.backbone_identity, item.categories);
+  }
+}
+
+template <class T, class = void>
+constexpr bool kList = false;
+template <class T>
+constexpr bool kList<T, std::void_t<decltype(std::declval<T&>().resize(0))>> = true;
+
+struct Writer {
+  std::string bytes;
+
+  template <class... Items>
+  void operator()(const Items&... items) {
+    (write(items), ...);
+  }
+
+  template <class T>
+  void write(const T& item) {
+    if constexpr (kPlain<T>) {
+      bytes.append(reinterpret_cast<const char*>(&item), sizeof item);
+    } else if constexpr (kList<T>) {
+      write(static_cast<std::uint32_t>(item.size()));
+      for (const auto& element : item) write(element);
+    } else {
+      fields(*this, item);
+    }
+  }
+};
+
+struct Reader {
+  std::string_view bytes;
+
+  template <class... Items>
+  void operator()(Items&... items) {
+    (read(items), ...);
+  }
+
+  const char* take(std::size_t count) {
+    if (count > bytes.size()) throw Error("the model file is damaged: it ends too soon");
+    const char* start = bytes.data();
+    bytes.remove_prefix(count);
+    return start;
+  }
+
+  template <class T>
+  void read(T& item) {
+    if constexpr (kPlain<T>) {
+      std::memcpy(&item, take(sizeof item), sizeof item);
+    } else if constexpr (kList<T>) {
+      // A list grows only as its bytes arrive, so a false length cannot exhaust memory.
+      std::uint32_t count = 0;
+      read(count);
+      using Element = typename T::value_type;
+      if constexpr (kPlain<Element>) {
+        const char* data = take(count * sizeof(Element));
+        item.resize(count);
+        if (count > 0) std::memcpy(item.data(), data, count * sizeof(Element));
+      } else {
+        while (count-- > 0) read(item.emplace_back());
+      }
+    } else {
+      fields(*this, item);
+    }
+  }
+};
+
+void require_magic(std::string_view bytes) {
+  if (bytes.substr(0, kMagic.size()) != kMagic) throw Error("this is not a partloop model file");
+}
+
+}  // namespace
+
+std::string serialize(const Model& model) {
+  validate(model);
+  Writer writer{std::string(kMagic)};
+  writer(kVersion, model);
+  writer(digest(writer.bytes.data(), writer.bytes.size()));
+  return std::move(writer.bytes);
+}
+
+Model deserialize(std::string_view bytes) {
+  require_magic(bytes);
+  Reader reader{bytes.substr(kMagic.size())};
+  std::uint32_t version = 0;
+  reader(version);
+  if (version != kVersion) {
+    throw Error("the model file has format version " + std::to_string(version) + ", and this release reads " +
+                std::to_string(kVersion) + "; upgrade partloop");
+  }
+  Model model;
+  std::uint64_t checksum = 0;
+  reader(model, checksum);
+  if (!reader.bytes.empty() || checksum != digest(bytes.data(), bytes.size() - sizeof checksum)) {
+    throw Error("the model file is damaged: its checksum does not match");
+  }
+  validate(model);
+  return model;
+}
+
+Model load(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw Error("cannot open the model file " + path);
+  try {
+    std::string bytes(kMagic.size(), '\0');
+    file.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+    require_magic(bytes);
+    const std::streamoff size = file.seekg(0, std::ios::end).tellg();
+    if (size < 0 || size > kMaxFileBytes) throw Error("a model file must be a plain file of at most 2 GB");
+    bytes.resize(size);
+    file.seekg(0).read(bytes.data(), size);
+    return deserialize(bytes);
+  } catch (const Error& error) {
+    throw Error(path + ": " + error.what());
+  }
+}
+
+}  // namespace partloop

@@ -1,0 +1,206 @@
+#include "train/plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "features/hog.kernel.hpp"
+
+namespace partloop {
+namespace {
+
+// A box stretched this much from a root's aspect still overlaps one of its windows by about 0.55.
+constexpr float kMaxStretch = 2.2f;
+
+float log_aspect(const Box& box) { return std::log(box.width() / box.height()); }
+float log_aspect(const Filter& root) { return std::log(static_cast<float>(root.cols) / root.rows); }
+float relative_size(const Box& box, const TrainingPhoto& photo) {
+  return std::sqrt(box.area() / photo.width / photo.height);
+}
+
+float quantile(std::vector<float> values, double share) {
+  const auto at = values.begin() + static_cast<std::ptrdiff_t>(share * (values.size() - 1) + 0.5);
+  std::nth_element(values.begin(), at, values.end());
+  return *at;
+}
+
+template <class Measure>
+std::vector<float> measure_boxes(const std::vector<TrainingPhoto>& photos, Measure measure) {
+  std::vector<float> values;
+  for (const TrainingPhoto& photo : photos) {
+    for (const LabelledBox& label : photo.boxes) {
+      if (!label.ignore) values.push_back(measure(label.box, photo));
+    }
+  }
+  return values;
+}
+
+// The medians of `count` groups of sorted values, by Lloyd's algorithm; none if a group is too small to
+// learn.
+std::vector<float> group_centres(const std::vector<float>& sorted, int count) {
+  const int size = static_cast<int>(sorted.size());
+  std::vector<float> centres;
+  for (int group = 0; group < count; ++group) centres.push_back(sorted[(2 * group + 1) * size / (2 * count)]);
+  for (int round = 0; round < 10; ++round) {
+    std::vector<float> next;
+    auto begin = sorted.begin();
+    for (int group = 0; group < count; ++group) {
+      const auto end = group + 1 < count
+                           ? std::upper_bound(begin, sorted.end(), (centres[group] + centres[group + 1]) / 2)
+                           : sorted.end();
+      if (count > 1 && end - begin < std::max(kFewestBoxes, size / 12)) return {};
+      next.push_back(begin[(end - begin) / 2]);
+      begin = end;
+    }
+    centres = next;
+  }
+  return centres;
+}
+
+// As few aspects as suit most boxes: every extra component thins the examples of the others.
+std::vector<float> choose_aspects(std::vector<float> aspects) {
+  constexpr int kMaxShapes = 3;
+  std::sort(aspects.begin(), aspects.end());
+  std::vector<float> chosen;
+  for (int count = 1; count <= kMaxShapes; ++count) {
+    const auto centres = group_centres(aspects, count);
+    if (centres.empty()) continue;
+    chosen = centres;
+    const auto suited = std::count_if(aspects.begin(), aspects.end(), [&](float aspect) {
+      return std::any_of(centres.begin(), centres.end(), [&](float centre) {
+        return std::abs(aspect - centre) < std::log(TUNE(SUIT, 1.6f));
+      });
+    });
+    if (suited >= TUNE(SUITED, 0.85f) * aspects.size()) break;
+  }
+  return chosen;
+}
+
+void plan_pyramid(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, Category& category) {
+  constexpr float kCellArea = 64, kFewestCells = 25;
+  const auto areas = measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return box.area(); });
+  const float cells = std::clamp(quantile(areas, 0.1) / kCellArea, kFewestCells, TUNE(CELLS, 49));
+  const auto aspects = choose_aspects(
+      measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return log_aspect(box); }));
+  category.components.resize(aspects.size() * encoding.sides());
+  for (std::size_t shape = 0; shape < aspects.size(); ++shape) {
+    const float aspect = std::exp(aspects[shape]);
+    const int rows = std::clamp<int>(std::lround(std::sqrt(cells / aspect)), 2, 24);
+    Component component;
+    component.root = zero_filter(rows, std::clamp<int>(std::lround(rows * aspect), 2, 24), kHogChannels);
+    encoding.set_shape(category, static_cast<int>(shape), std::move(component));
+  }
+  const auto too_small =
+      std::count_if(areas.begin(), areas.end(), [&](float area) { return area < 0.65f * cells * kCellArea; });
+  category.pyramid.magnify = too_small > 1 && too_small > 0.02 * areas.size();
+  category.max_iou = TUNE(NMS, 1);
+  category.max_cover = TUNE(COVER, 0.5f);
+}
+
+void plan_grid(const std::vector<TrainingPhoto>& photos, int patches, Category& category) {
+  const int side = TUNE(SIDE, 6);
+  Component component;
+  component.root = zero_filter(side, side, TUNE(CH, 64));
+  category.components = {component};
+  category.reach = 1;
+  category.grid.patches = patches;
+  const auto aspects =
+      measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return log_aspect(box); });
+  // A few boxes say little about the shapes still to come.
+  const float slack = 0.25f + 1.f / std::sqrt(static_cast<float>(aspects.size()));
+  category.grid.min_aspect = std::exp(quantile(aspects, 0.02) - slack);
+  category.grid.max_aspect = std::exp(quantile(aspects, 0.98) + slack);
+  category.max_iou = TUNE(NMS, 0.35f);
+  category.max_cover = TUNE(COVER, 0.8f);
+}
+
+}  // namespace
+
+Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, int patches) {
+  Category category;
+  if (encoding.features == Features::kHog) {
+    plan_pyramid(encoding, photos, category);
+  } else {
+    plan_grid(photos, patches, category);
+  }
+  return category;
+}
+
+bool fits(Features features, const Category& category, const Box& box, const TrainingPhoto& photo) {
+  if (features == Features::kDeep) {
+    const float patch = std::sqrt(static_cast<float>(photo.width) * photo.height / category.grid.patches);
+    const float aspect = box.width() / box.height();
+    return std::min(box.width() / patch, 1.f) * std::min(box.height() / patch, 1.f) >= 0.5f &&
+           aspect * 1.5f >= category.grid.min_aspect && aspect <= 1.5f * category.grid.max_aspect;
+  }
+  const float cell = category.pyramid.magnify ? 4 : 8;
+  return std::min(photo.width, photo.height) >= 5 * cell &&
+         std::any_of(category.components.begin(), category.components.end(), [&](const Component& component) {
+           const Filter& root = component.root;
+           return std::abs(log_aspect(box) - log_aspect(root)) <= std::log(kMaxStretch) &&
+                  box.area() >= 0.5f * root.rows * root.cols * cell * cell;
+         });
+}
+
+float smallest_in_training(Features features, const Category& category,
+                           const std::vector<TrainingPhoto>& photos) {
+  const auto sizes = measure_boxes(photos, [&](const Box& box, const TrainingPhoto& photo) {
+    return fits(features, category, box, photo) ? relative_size(box, photo) : 1;
+  });
+  const float slack = features == Features::kDeep ? TUNE(SLACK, 0.6f) : TUNE(SLACK, 0.8f);
+  return slack * quantile(sizes, 0) * (1 - 0.8f / std::sqrt(static_cast<float>(sizes.size())));
+}
+
+int nearest_shape(const Encoding& encoding, const Category& category, const Box& box) {
+  const auto distance = [&](int shape) {
+    return std::abs(log_aspect(box) - log_aspect(encoding.shape(category, shape).root));
+  };
+  int nearest = 0;
+  for (int shape = 1; shape < encoding.shapes(category); ++shape) {
+    if (distance(shape) < distance(nearest)) nearest = shape;
+  }
+  return nearest;
+}
+
+Component with_parts(const Encoding& encoding, Component component) {
+  const Cells root = cells_of(component.root);
+  const int rows = 2 * root.rows, cols = 2 * root.cols;
+  const int height = std::min(encoding.recipe.part_side, rows),
+            width = std::min(encoding.recipe.part_side, cols);
+  const auto under = [&](int x, int y) { return cell_at(root, x / 2, y / 2); };
+  std::vector<float> energy;
+  for (int at = 0; at < rows * cols; ++at) {
+    const float* cell = under(at % cols, at / cols);
+    energy.push_back(std::accumulate(cell, cell + root.channels - 1, 1e-12f, [](float total, float weight) {
+      return weight > 0 ? total + weight * weight : total;
+    }));
+  }
+  const auto each_cell = [&](const Part& part, auto use) {
+    for (int at = 0; at < height * width; ++at) use(part.anchor_x + at % width, part.anchor_y + at / width);
+  };
+
+  const int count = std::clamp(rows * cols * 3 / (2 * height * width), 1, encoding.recipe.parts);
+  for (int made = 0; made < count; ++made) {
+    Part best, candidate;
+    float most = -1;
+    for (candidate.anchor_y = 0; candidate.anchor_y + height <= rows; ++candidate.anchor_y) {
+      for (candidate.anchor_x = 0; candidate.anchor_x + width <= cols; ++candidate.anchor_x) {
+        float total = 0;
+        each_cell(candidate, [&](int x, int y) { total += energy[y * cols + x]; });
+        if (total > most) most = total, best = candidate;
+      }
+    }
+    best.filter = {height, width, root.channels, {}};
+    each_cell(best, [&](int x, int y) {
+      // Four fine cells lie under each of the root's.
+      for (int c = 0; c < root.channels; ++c) best.filter.weights.push_back(under(x, y)[c] / 4);
+      energy[y * cols + x] *= 0.1f;
+    });
+    best.deformation = {encoding.recipe.initial_deformation, 0, encoding.recipe.initial_deformation, 0};
+    component.parts.push_back(std::move(best));
+  }
+  component.regression.clear();
+  return component;
+}
+
+}  // namespace partloop

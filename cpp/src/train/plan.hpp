@@ -1,0 +1,28 @@
+// A category's untrained structure, from the sizes and shapes of its boxes.
+#pragma once
+
+#include "partloop/trainer.hpp"
+#include "train/encoding.hpp"
+
+namespace partloop {
+
+/// The fewest boxes that a category trains on.
+constexpr int kFewestBoxes = 3;
+
+/// Components by aspect ratio, their roots' sizes, and the range of sizes and shapes to search.
+Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, int patches);
+
+/// Whether some window of the category can overlap this box well.
+bool fits(Features features, const Category& category, const Box& box, const TrainingPhoto& photo);
+
+/// The smallest scale at which training looks, as in Category::smallest.
+float smallest_in_training(Features features, const Category& category,
+                           const std::vector<TrainingPhoto>& photos);
+
+/// The shape whose root's aspect is nearest to the box's.
+int nearest_shape(const Encoding& encoding, const Category& category, const Box& box);
+
+/// Adds parts where the root's weights are strongest, as finer copies of them.
+Component with_parts(const Encoding& encoding, Component component);
+
+}  // namespace partloop

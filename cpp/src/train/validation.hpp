@@ -1,0 +1,19 @@
+// Cross-validation: held-out detections, and the threshold and probabilities that follow from them.
+#pragma once
+
+#include "train/latent_svm.hpp"
+
+namespace partloop {
+
+/// For each of the job's photos, in its order and at its size.
+using HeldOut = std::vector<std::vector<Detection>>;
+
+/// Detects in each of `photos` with the one of `folds` that did not train on it.
+HeldOut detect_held_out(const Job& job, const std::vector<Category>& folds, const std::vector<int>& photos);
+
+double average_precision(const Job& job, const HeldOut& held_out, const std::vector<int>& photos);
+
+/// Sets the category's threshold, slope and offset.
+void calibrate(const Job& job, const HeldOut& held_out, const std::vector<int>& photos, Category& category);
+
+}  // namespace partloop

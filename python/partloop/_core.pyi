@@ -1,0 +1,143 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_Floats = NDArray[np.float32]
+_Pixels = NDArray[np.uint8]
+_Found = tuple[list[int], _Floats, _Floats, _Floats, list[_Floats]]
+
+HOG_MIRROR: list[int]
+
+def instruction_sets() -> list[str]: ...
+def instruction_set() -> str: ...
+def use_instruction_set(name: str) -> None: ...
+
+class Part:
+    def __init__(
+        self, filter: ArrayLike, anchor_x: int, anchor_y: int, deformation: Sequence[float]
+    ) -> None: ...
+    filter: _Floats
+    anchor_x: int
+    anchor_y: int
+    deformation: list[float]
+
+class Component:
+    def __init__(
+        self,
+        root: ArrayLike,
+        parts: Sequence[Part],
+        bias: float = ...,
+        prior: Sequence[float] = ...,
+        regression: Sequence[float] = ...,
+    ) -> None: ...
+    root: _Floats
+    parts: list[Part]
+    bias: float
+    prior: list[float]
+    regression: list[float]
+
+class Category:
+    def __init__(
+        self,
+        name: str,
+        components: Sequence[Component],
+        threshold: float = ...,
+        interval: int = ...,
+        pad_x: int = ...,
+        pad_y: int = ...,
+        smallest: float = ...,
+    ) -> None: ...
+    name: str
+    components: list[Component]
+    threshold: float
+    reach: int
+    smallest: float
+    max_iou: float
+    max_cover: float
+    interval: int
+    pad_x: int
+    pad_y: int
+    patches: int
+
+class DetectOptions:
+    def __init__(
+        self,
+        threshold: float | None = ...,
+        top: int = ...,
+        exact: bool = ...,
+        interval: int = ...,
+        threads: int = ...,
+    ) -> None: ...
+
+class Detector:
+    def __init__(
+        self, categories: Sequence[Category], backbone: str = ..., backbone_identity: str = ...
+    ) -> None: ...
+    @staticmethod
+    def load(path: bytes) -> Detector: ...
+    @staticmethod
+    def from_bytes(content: bytes) -> Detector: ...
+    @staticmethod
+    def combine(detectors: Sequence[Detector]) -> Detector: ...
+    def to_bytes(self) -> bytes: ...
+    categories: list[Category]
+    deep: bool
+    backbone: str
+    backbone_identity: str
+    resolutions: list[int]
+    def detect_pixels(self, pixels: _Pixels, options: DetectOptions, bgr: bool = ...) -> _Found: ...
+    def detect_grids(
+        self, grids: Sequence[_Floats], width: int, height: int, options: DetectOptions
+    ) -> _Found: ...
+
+class TooFewBoxes(ValueError): ...
+
+class TrainingPhoto:
+    def __init__(
+        self,
+        key: int,
+        width: int,
+        height: int,
+        boxes: Sequence[tuple[Sequence[float], float, bool]],
+        background: float,
+    ) -> None: ...
+
+class TrainResult:
+    category: Category
+    left_out: list[tuple[int, int]]
+    validated: bool
+    warm_started: bool
+    def held_out(self, photo: int) -> _Found: ...
+
+class Trainer:
+    def __init__(self, deep: bool, memory_bytes: int) -> None: ...
+    def train(
+        self,
+        name: str,
+        photos: Sequence[TrainingPhoto],
+        load: Callable[[int, int], NDArray[Any]],
+        patches: int,
+        warm_start: Category | None,
+        seed: int,
+        threads: int,
+        progress: Callable[[float], None],
+    ) -> TrainResult: ...
+
+def hog(pixels: _Pixels, cell_size: int) -> _Floats: ...
+def pyramid(pixels: _Pixels, interval: int = ..., threads: int = ...) -> list[_Floats]: ...
+def correlate(features: ArrayLike, filters: Sequence[ArrayLike], direct: bool = ...) -> list[_Floats]: ...
+def distance_transform(
+    responses: ArrayLike, deformation: Sequence[float], reach: int = ..., recover_moves: bool = ...
+) -> tuple[_Floats, NDArray[np.int32], NDArray[np.int32]]: ...
+def pool(grid: ArrayLike, area: Sequence[float], rows: int, cols: int) -> _Floats: ...
+def solve_svm(
+    heads: ArrayLike,
+    tails: ArrayLike,
+    labels: Sequence[float],
+    costs: Sequence[float],
+    centre: Sequence[float],
+    lower: Sequence[float],
+    tolerance: float = ...,
+) -> list[float]: ...

@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import click
+
+from partloop.cli import _options
+
+
+@click.command("train")
+@click.argument("labels", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model."
+)
+@click.option("--features", type=click.Choice(["deep", "hog"]), default="deep", show_default=True)
+@click.option("--categories", help="A,B,...  [default: all that have boxes]")
+@_options.images
+@_options.backbone
+@_options.device
+@click.option(
+    "--patches",
+    type=click.IntRange(16, 16384),
+    help="The backbone's resolution.  [default: to suit the boxes]",
+)
+@click.option("--warm-start", type=click.Path(exists=True, dir_okay=False), help="A model of similar labels.")
+@_options.seed
+@_options.threads
+def command(
+    labels: Path,
+    output: Path,
+    features: str,
+    categories: str | None,
+    images: Path | None,
+    backbone: str | None,
+    device: str,
+    patches: int | None,
+    warm_start: str | None,
+    seed: int,
+    threads: int | None,
+) -> None:
+    """Train a detector on labelled photos."""
+    from partloop.detector import Trainer, load
+    from partloop.detector.inputs import as_labels
+    from partloop.detector.training import report
+    from partloop.files import require_writable
+
+    if output.exists() and output.samefile(labels):
+        raise click.UsageError("the model would overwrite the labels; choose another --output")
+    require_writable(output)
+    network = None
+    if features == "deep":
+        from partloop.backbone import open_backbone
+
+        network = open_backbone(backbone, threads=threads, device=device)
+    trainer = Trainer(features, backbone=network, patches=patches, seed=seed, threads=threads)
+    chosen = None if categories is None else _options.names(categories)
+    training = trainer.fit(as_labels(labels, images), chosen, load(warm_start) if warm_start else None)
+    report(training)
+    training.model.save(output)
+    click.echo(f"Wrote {output}: {', '.join(training.model.categories)}")
+    if training.unreadable or (chosen and training.skipped):
+        raise SystemExit(1)

@@ -1,0 +1,23 @@
+"""Training, running and scoring detectors."""
+
+from partloop.detector.detections import Detections
+from partloop.detector.drawing import draw
+from partloop.detector.evaluation import Evaluation, Scores, evaluate, score_detections
+from partloop.detector.model import Model, combine, load
+from partloop.detector.training import TooFewBoxes, Trainer, Training, train
+
+__all__ = [
+    "Detections",
+    "Evaluation",
+    "Model",
+    "Scores",
+    "TooFewBoxes",
+    "Trainer",
+    "Training",
+    "combine",
+    "draw",
+    "evaluate",
+    "load",
+    "score_detections",
+    "train",
+]

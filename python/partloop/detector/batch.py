@@ -1,0 +1,49 @@
+"""Detecting in many files, of which some may be broken."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from partloop.detector.detections import Detections
+from partloop.detector.drawing import draw
+from partloop.detector.model import Model
+from partloop.errors import PartloopError
+from partloop.photos import PhotoError, read_photo
+from partloop.pools import map_in_order
+from partloop.progress import progress
+from partloop.threads import thread_count
+
+
+def detect_files(
+    model: Model, paths: Sequence[Path], *, threads: int | None, pictures: Path | None, **options: Any
+) -> Iterator[tuple[Path, Detections | PhotoError]]:
+    """Each path with its detections, or with the reason why it could not be read."""
+    threads = thread_count(threads)
+    workers = min(threads, len(paths))
+    targets = [None] * len(paths) if pictures is None else _picture_paths(paths, pictures)
+    work = partial(_detect_file, model, {**options, "threads": threads // workers})
+    outcomes = map_in_order(work, zip(paths, targets, strict=True), workers)
+    return zip(paths, progress(outcomes, title="Detecting", total=len(paths)), strict=True)
+
+
+def _picture_paths(paths: Sequence[Path], folder: Path) -> list[Path]:
+    from partloop.formats import unique_stems
+
+    if folder.resolve() in {path.parent.resolve() for path in paths}:
+        raise PartloopError(f"pictures in {folder} could overwrite the photos there; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    return [folder / f"{stem}.jpg" for stem in unique_stems([str(path) for path in paths])]
+
+
+def _detect_file(
+    model: Model, options: dict[str, Any], job: tuple[Path, Path | None]
+) -> Detections | PhotoError:
+    path, picture = job
+    try:
+        found = model.detect(path, **options)
+        if picture is not None:
+            draw(read_photo(path), found).save(picture, quality=90)
+    except PhotoError as error:
+        return error
+    return found

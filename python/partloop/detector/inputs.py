@@ -1,0 +1,55 @@
+"""Getting at labels and their photos."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from partloop.errors import PartloopError
+from partloop.labels import LabelledPhoto, Labels
+from partloop.photos import PhotoError
+from partloop.pools import map_in_order
+from partloop.progress import progress
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+
+def as_labels(labels: Labels | str | os.PathLike[str], images: Path | None = None) -> Labels:
+    if isinstance(labels, Labels):
+        return labels
+    from partloop.formats import read_labels
+
+    read = read_labels(labels, images=images)
+    for note in read.notes:
+        log.warning("%s", note)
+    return read
+
+
+def readable_photos(
+    use: Callable[[LabelledPhoto, Path], Result],
+    photos: Sequence[LabelledPhoto],
+    threads: int,
+    title: str,
+    unreadable: list[str],
+) -> Iterator[Result]:
+    """`use` on each photo. One that is missing or broken is logged, added to `unreadable` and skipped."""
+    if photos and all(photo.path is None for photo in photos):
+        raise PartloopError(
+            f"none of the labelled photos was found ({photos[0].name} is one); name their folder with --images"
+        )
+
+    def attempt(photo: LabelledPhoto) -> Result | PhotoError:
+        try:
+            return PhotoError(f"{photo.name} was not found") if photo.path is None else use(photo, photo.path)
+        except PhotoError as error:
+            return error
+
+    outcomes = progress(map_in_order(attempt, photos, threads), title=title, total=len(photos))
+    for outcome, photo in zip(outcomes, photos, strict=True):
+        if isinstance(outcome, PhotoError):
+            log.warning("Skipped: %s", outcome)
+            unreadable.append(photo.name)
+        else:
+            yield outcome

@@ -1,0 +1,178 @@
+"""A trained model: loading, saving, combining and detecting."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partloop import _core
+from partloop.detector.detections import Detections, Floats, from_core
+from partloop.errors import PartloopError
+from partloop.files import write_atomically
+from partloop.photos import photo_size, read_photo
+from partloop.pools import map_in_order
+from partloop.threads import thread_count
+
+if TYPE_CHECKING:
+    from partloop.backbone import Backbone, FeatureCache
+
+PathLike = str | os.PathLike[str]
+Photo = PathLike | NDArray[np.uint8]
+
+
+class Model:
+    """A detector for one or more categories. Threads may share it, and it can be sent to other processes."""
+
+    def __init__(self, core: _core.Detector, backbone: "Backbone | None" = None) -> None:
+        self.core = core
+        self._backbone = backbone
+        self._names = [category.name for category in core.categories]
+
+    @property
+    def categories(self) -> list[str]:
+        return list(self._names)
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return {category.name: category.threshold for category in self.core.categories}
+
+    @property
+    def features(self) -> str:
+        return "deep" if self.core.deep else "hog"
+
+    @property
+    def patches(self) -> int:
+        """The backbone's input resolution; 0 for HOG."""
+        return max(self.core.resolutions, default=0)
+
+    @property
+    def backbone(self) -> "Backbone":
+        """The network that a deep model looks through, opened on first use."""
+        if self._backbone is None:
+            self._backbone = _open_own_backbone(self.core, self.core.backbone, "cpu")
+        return self._backbone
+
+    def category(self, name: str) -> _core.Category:
+        if name not in self._names:
+            raise PartloopError(f"the model has no category {name!r}; it has {', '.join(self._names)}")
+        return self.core.categories[self._names.index(name)]
+
+    def root_filters(self, category: str) -> list[Floats]:
+        """Each component's (rows, cols, channels) weights. In a HOG model, every second is a mirror image."""
+        return [component.root for component in self.category(category).components]
+
+    def save(self, path: PathLike) -> None:
+        write_atomically(Path(path), self.core.to_bytes())
+
+    def detect(
+        self,
+        photo: Photo,
+        threshold: float | None = None,
+        exact: bool = False,
+        interval: int | None = None,
+        threads: int | None = None,
+        *,
+        top: int | None = None,
+        bgr: bool = False,
+        cache: "FeatureCache | None" = None,
+    ) -> Detections:
+        """The objects in a photo: a path, or a (height, width, 3) uint8 array in RGB order.
+
+        threshold: the lowest score to report; by default each category's own.
+        exact: score every window in full, at every scale.
+        interval: HOG pyramid levels in an octave.
+        top: each category's best so many, whatever its own threshold.
+        bgr: the array is in OpenCV's order.
+        cache: where a deep model keeps the features of files.
+        """
+        threads = thread_count(threads)
+        for name, value in (("top", top), ("interval", interval)):
+            if value is not None and not 1 <= value < 2**31:
+                raise PartloopError(f"{name} must be a positive whole number, not {value}")
+        options = _core.DetectOptions(threshold, top or 0, exact, interval or 0, threads)
+        resolutions = self.core.resolutions
+        if isinstance(photo, str | os.PathLike) and cache is not None and resolutions:
+            size = photo_size(photo)
+            grids = [cache.get(Path(photo), patches, threads=threads).grid for patches in resolutions]
+        elif isinstance(photo, str | os.PathLike) and resolutions:
+            size = photo_size(photo)
+            run = partial(self.backbone.features_of_file, Path(photo), threads=threads)
+            grids = [run(patches).grid for patches in resolutions]
+        else:
+            is_file = isinstance(photo, str | os.PathLike)
+            pixels = read_photo(photo) if isinstance(photo, str | os.PathLike) else _as_pixels(photo)
+            size = (pixels.shape[1], pixels.shape[0])
+            if not resolutions:
+                found = self.core.detect_pixels(pixels, options, bgr and not is_file)
+                return from_core(found, self._names, size)
+            pixels = np.ascontiguousarray(pixels[..., ::-1] if bgr else pixels)
+            grids = [self.backbone.features(pixels, patches, threads=threads).grid for patches in resolutions]
+        return from_core(self.core.detect_grids(grids, *size, options), self._names, size)
+
+    def detect_many(
+        self, photos: Iterable[Photo], *, threads: int | None = None, **options: Any
+    ) -> Iterator[Detections]:
+        """`detect` on each photo, in order, with a photo for each thread. Only a few are held at once."""
+        if isinstance(photos, str | os.PathLike):
+            raise PartloopError("detect_many takes a list of photos; for one photo, call detect")
+        return map_in_order(partial(self.detect, threads=1, **options), photos, thread_count(threads))
+
+    def __repr__(self) -> str:
+        return f"<partloop model of {', '.join(self._names)} on {self.features} features>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _from_bytes, (self.core.to_bytes(), self._backbone)
+
+
+def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "cpu") -> Model:
+    """Opens a model file, or a voc-release5 `.mat` star model.
+
+    For a deep model, `backbone` says where its network is now, and `device` is "cpu" or "cuda".
+    """
+    with Path(path).open("rb") as file:
+        is_matlab = file.read(6) == b"MATLAB"
+    if is_matlab:
+        from partloop.detector.voc_release5 import read_star_model
+
+        return Model(read_star_model(Path(path)))
+    core = _core.Detector.load(os.fsencode(path))
+    if core.deep and (backbone is not None or device != "cpu"):
+        return Model(core, _open_own_backbone(core, os.fspath(backbone or core.backbone), device))
+    return Model(core)
+
+
+def combine(models: Iterable[Model]) -> Model:
+    """One model with the categories of several, which then share each photo's features."""
+    models = list(models)
+    core = _core.Detector.combine([model.core for model in models])
+    return Model(core, models[0]._backbone)
+
+
+def _from_bytes(content: bytes, backbone: "Backbone | None") -> Model:
+    return Model(_core.Detector.from_bytes(content), backbone)
+
+
+def _open_own_backbone(core: _core.Detector, name: str, device: str) -> "Backbone":
+    from partloop.backbone import open_backbone
+
+    if not core.deep:
+        raise PartloopError("a HOG model has no backbone")
+    backbone = open_backbone(name, device=device)
+    if backbone.identity != core.backbone_identity:
+        raise PartloopError(f"{name} is not the backbone that this model was trained with; name that one")
+    return backbone
+
+
+def _as_pixels(photo: object) -> NDArray[np.uint8]:
+    pixels = np.asarray(photo)
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.size == 0:
+        raise PartloopError(
+            "a photo must be a path or a uint8 array of shape (height, width, 3), "
+            f"not {pixels.dtype} of shape {pixels.shape}"
+        )
+    rows_are_packed = pixels.strides[1:] == (3, 1) and abs(pixels.strides[0]) >= 3 * pixels.shape[1]
+    return pixels if rows_are_packed else np.ascontiguousarray(pixels)

@@ -1,0 +1,31 @@
+"""The backbone's input resolution, from the size of the training boxes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from partloop.labels import LabelledPhoto
+
+# Few and far apart, so that features stay in the cache as labels accumulate.
+RESOLUTIONS = (256, 576, 1024, 1600)
+_PATCHES_ACROSS = 2.6
+
+
+def choose_patches(photos: Sequence[LabelledPhoto], categories: Sequence[str], earlier: int = 0) -> int:
+    """The lowest resolution at which three quarters of each category's boxes are a few patches across.
+
+    An `earlier` choice stands unless it is clearly too low, since a change runs the network again.
+    """
+    needed = 0.0
+    for category in categories:
+        sides = [
+            min(item.box[2] - item.box[0], item.box[3] - item.box[1]) / np.sqrt(photo.width * photo.height)
+            for photo in photos
+            for item in photo.objects(category)
+            if not item.ignore and photo.width and photo.height
+        ]
+        if sides:
+            needed = max(needed, (_PATCHES_ACROSS / max(float(np.quantile(sides, 0.25)), 1e-3)) ** 2)
+    if earlier and needed <= 2 * earlier:
+        return earlier
+    return next((patches for patches in RESOLUTIONS if patches >= needed), RESOLUTIONS[-1])

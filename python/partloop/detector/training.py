@@ -1,0 +1,211 @@
+"""Training a model from labels."""
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from partloop import _core
+from partloop.allowance import spare_memory
+from partloop.detector.detections import Detections, concatenate, from_core
+from partloop.detector.inputs import as_labels, readable_photos
+from partloop.detector.model import Model
+from partloop.detector.resolution import choose_patches
+from partloop.errors import PartloopError
+from partloop.labels import LabelledPhoto, Labels
+from partloop.photos import content_hash, photo_size, read_photo
+from partloop.progress import progress
+from partloop.threads import thread_count
+
+if TYPE_CHECKING:
+    from partloop.backbone import Backbone, FeatureCache
+
+log = logging.getLogger(__name__)
+
+# The rest is left for Python, the decoder and the backbone.
+_MEMORY_SHARE = 0.7
+
+
+class TooFewBoxes(PartloopError):
+    """No category has enough usable boxes to train on."""
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Model
+    held_out: dict[str, Detections]
+    """By photo name: its best detections, whatever their scores, by models fitted without that photo."""
+    notes: list[str] = field(default_factory=list)
+    """What was left out, for the user to read."""
+    skipped: dict[str, str] = field(default_factory=dict)
+    """The categories that could not be trained, and why."""
+    unreadable: list[str] = field(default_factory=list)
+    """The names of the photos that could not be read."""
+
+
+@dataclass(frozen=True)
+class _Photo:
+    labels: LabelledPhoto
+    path: Path
+    key: int
+    size: tuple[int, int]
+
+
+class Trainer:
+    """Keeps photos' features in memory between fits. A fit's result depends only on its arguments and the seed.
+
+    backbone: for deep features, a name, a path or an opened backbone.
+    patches: for deep features, the input resolution; by default it follows the size of the boxes.
+    """
+
+    def __init__(
+        self,
+        features: str = "deep",
+        *,
+        backbone: "Backbone | str | os.PathLike[str] | None" = None,
+        cache: "FeatureCache | None" = None,
+        patches: int | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        if features not in ("deep", "hog"):
+            raise PartloopError(f"features must be 'deep' or 'hog', not {features!r}")
+        self.threads, self.seed, self.patches = thread_count(threads), seed % 2**64, patches
+        self.cache: FeatureCache | None = None
+        if features == "deep":
+            from partloop.backbone import Backbone, FeatureCache, open_backbone
+
+            if cache is None and not isinstance(backbone, Backbone):
+                backbone = open_backbone(None if backbone is None else os.fspath(backbone), threads=threads)
+            self.cache = cache or FeatureCache(backbone)
+        self._core = _core.Trainer(features == "deep", int(_MEMORY_SHARE * spare_memory()))
+        self._checked: set[int] = set()
+
+    def fit(
+        self, labels: Labels, categories: Iterable[str] | None = None, warm_start: Model | None = None
+    ) -> Training:
+        names = _chosen(labels, categories)
+        wanted = [photo for photo in labels.photos if any(_tells_about(photo, name) for name in names)]
+        unreadable: list[str] = []
+        photos = list(readable_photos(self._identify, wanted, self.threads, "Checking", unreadable))
+        if warm_start is not None and warm_start.core.backbone_identity != self._backbone()[1]:
+            warm_start = None
+        patches = 0
+        if self.cache is not None:
+            sized = [replace(photo.labels, width=photo.size[0], height=photo.size[1]) for photo in photos]
+            patches = self.patches or choose_patches(sized, names, warm_start.patches if warm_start else 0)
+
+        trained: list[_core.Category] = []
+        held_out: dict[str, list[Detections]] = {}
+        notes: list[str] = []
+        skipped: dict[str, str] = {}
+        for name in names:
+            own = [photo for photo in photos if _tells_about(photo.labels, name)]
+            earlier = warm_start.category(name) if warm_start and name in warm_start.categories else None
+            try:
+                result = self._fit_category(name, own, patches, earlier)
+            except _core.TooFewBoxes as error:
+                skipped[name] = str(error)
+                continue
+            trained.append(result.category)
+            notes += _notes(name, own, result)
+            for index, photo in enumerate(own):
+                found = from_core(result.held_out(index), [name], photo.size)
+                held_out.setdefault(photo.labels.name, []).append(found)
+        if not trained:
+            reasons = "; ".join(f"{name}: {reason}" for name, reason in skipped.items())
+            raise TooFewBoxes(f"there is too little to train on ({reasons or 'the labels have no boxes'})")
+        model = Model(_core.Detector(trained, *self._backbone()), self.cache and self.cache.backbone)
+        merged = {name: concatenate(found) for name, found in held_out.items()}
+        return Training(model, merged, notes, skipped, unreadable)
+
+    def _backbone(self) -> tuple[str, str]:
+        return ("", "") if self.cache is None else (self.cache.backbone.name, self.cache.backbone.identity)
+
+    def _identify(self, photo: LabelledPhoto, path: Path) -> _Photo:
+        size = photo_size(path)
+        key = int(content_hash(path)[:16], 16)
+        if key not in self._checked:
+            read_photo(path, at_least=1)  # A truncated file shows only when it is decoded.
+            self._checked.add(key)
+        return _Photo(photo, path, key, size)
+
+    def _fit_category(
+        self, name: str, photos: Sequence[_Photo], patches: int, earlier: _core.Category | None
+    ) -> _core.TrainResult:
+        def load(index: int, min_side: int) -> NDArray[Any]:
+            if self.cache is None:
+                return read_photo(photos[index].path, at_least=min_side)
+            return self.cache.get(photos[index].path, patches, threads=1).grid
+
+        examples = [
+            _core.TrainingPhoto(
+                photo.key,
+                *photo.size,
+                [(item.box, item.probability, item.ignore) for item in photo.labels.objects(name)],
+                photo.labels.completeness(name),
+            )
+            for photo in photos
+        ]
+        with progress(title=f"Training {name}", total=100, unit="%") as bar:
+
+            def report(share: float) -> None:
+                bar.update(max(0, int(100 * share) - bar.n))
+
+            return self._core.train(name, examples, load, patches, earlier, self.seed, self.threads, report)
+
+
+def train(
+    labels: Labels | str | os.PathLike[str],
+    features: str = "deep",
+    *,
+    categories: Iterable[str] | None = None,
+    warm_start: Model | None = None,
+    **options: Any,
+) -> Model:
+    """A model for labels in any format that partloop reads. `options` are those of `Trainer`."""
+    training = Trainer(features, **options).fit(as_labels(labels), categories, warm_start)
+    report(training)
+    return training.model
+
+
+def report(training: Training) -> None:
+    for note in training.notes:
+        log.warning("%s", note)
+    for name, reason in training.skipped.items():
+        log.warning("%s was not trained: %s", name, reason)
+
+
+def _chosen(labels: Labels, categories: Iterable[str] | None) -> list[str]:
+    if categories is None:
+        boxed = {item.category for photo in labels.photos for item in photo.annotations}
+        return [name for name in labels.categories if name in boxed]
+    names = list(dict.fromkeys([categories] if isinstance(categories, str) else categories))
+    for name in names:
+        if name not in labels.categories:
+            raise PartloopError(
+                f"the labels have no category {name!r}; they have {', '.join(labels.categories)}"
+            )
+    return names
+
+
+def _tells_about(photo: LabelledPhoto, category: str) -> bool:
+    return photo.completeness(category) > 0 or any(not item.ignore for item in photo.objects(category))
+
+
+def _notes(name: str, photos: Sequence[_Photo], result: _core.TrainResult) -> list[str]:
+    notes = []
+    for index, box in result.left_out:
+        labels = photos[index].labels
+        x1, y1, x2, y2 = labels.objects(name)[box].box
+        notes.append(
+            f"{labels.name}: the {x2 - x1:.0f}x{y2 - y1:.0f} {name} box at ({x1:.0f}, {y1:.0f}) is too small or "
+            "too unlike the others in shape, and was left out"
+        )
+    if not result.validated:
+        notes.append(f"All {name} boxes are in one photo, so its threshold could not be cross-validated")
+    return notes
