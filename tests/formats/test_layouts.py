@@ -126,6 +126,14 @@ def test_boxes_end_on_the_upright_photo(put, boxes, size, bbox):
     }
 
 
+@pytest.mark.parametrize(
+    ("name", "classes"), [("CLASSES.TXT", "rice\rsoup"), ("DATA.YAML", "names: [rice, soup]")]
+)
+def test_upper_case_file_names(put, boxes, tmp_path, name, classes):
+    put("A.JPG"), put("A.TXT", LINE), put(name, classes)
+    assert boxes(read_labels(tmp_path)) == {"A.JPG": SOUP}
+
+
 def test_cvat_shapes(put, boxes):
     shapes = """<box label="soup" xtl="30" ytl="40" xbr="70" ybr="60" rotation="90"/><tag label="day"/>
         <polygon label="rice" points="1,2;9,3;5,8"/><points label="eye" points="1,1"/>"""
