@@ -56,7 +56,7 @@ def measure(folder, labels, options, training):
     store = Store(folder / f"training-{training}.sqlite")
     crowd = WebCrowd(CrowdSettings(), folder, StoreDesk(store), StoreLedger(store, None), owner=False)
     tasks = [
-        Task(photo.name, category, photo.path, (photo.width, photo.height), total=5)
+        Task(photo.name, category, photo.path, (photo.width, photo.height), total=options.workers)
         for category in labels.categories
         for photo in labels.photos
     ]

@@ -133,22 +133,27 @@ def test_the_owner_labels_a_round_on_two_screens_across_a_kill(terminal, look, o
     assert offered
 
 
+def work_until_the_end(workers, look):
+    """They take turns until the server has sent each of them home. Returns its last words to them."""
+    farewells, deadline = {}, time.monotonic() + 300
+    while len(farewells) < len(workers):
+        assert time.monotonic() < deadline
+        for worker in set(workers) - set(farewells):
+            reply = worker.look()
+            for task in reply.get("tasks", ())[:1]:
+                photo = requests.get(urljoin(worker.link, "../photo/" + task["photo"]))
+                reply = worker.send(verdict(task, look(photo.content))).json()
+            if reply["state"] in ("closed", "finished"):
+                farewells[worker] = reply
+        time.sleep(0.02)
+    return list(farewells.values())
+
+
 def test_a_team_labels_a_round_and_the_owner_overrules_it(terminal, look):
     terminal.init("--crowd", "web")
     link = terminal.start("run", "--rounds", "1")
     team = [Visitor(link, name=f"worker {number}") for number in range(6)]
-    deadline = time.monotonic() + 300
-    while team and time.monotonic() < deadline:
-        for worker in team:
-            reply = worker.look()
-            for task in reply.get("tasks", ())[:1]:
-                worker.send(
-                    verdict(task, look(requests.get(urljoin(link, "../photo/" + task["photo"])).content))
-                )
-            if reply["state"] == "closed":
-                team = []
-                break
-        time.sleep(0.05)
+    work_until_the_end(team, look)
     terminal.finish()
     assert terminal.has_model()
 
@@ -165,6 +170,18 @@ def test_a_team_labels_a_round_and_the_owner_overrules_it(terminal, look):
         (photo,) = [photo for photo in project.labels().photos if photo.name.endswith(image)]
     assert [(found.box, found.probability) for found in photo.objects(DISH)] == [((1, 2, 31, 42), 1)]
     assert terminal.status()["answers"] == bought
+
+
+def test_a_panel_is_paid_up_to_the_budget(terminal, look):
+    terminal.init("--crowd", "web", "--budget", "3")
+    settings = terminal.folder / "partloop.toml"
+    study = '[people]\nweb_pay_cents = 100\nphotos_per_payment = 8\ncompletion_code = "C0DE"'
+    settings.write_text(settings.read_text().replace("\n[people]", f"\n{study}"))
+    link = terminal.start("run", "--rounds", "3").partition("?")[0]
+    farewells = work_until_the_end([Visitor(link, participant=f"p{n}") for n in range(3)], look)
+    assert sorted(reply.get("code", "") for reply in farewells) == ["", "C0DE", "C0DE"]
+    assert "budget is spent" in terminal.finish()
+    assert (terminal.status()["spent"], terminal.status()["answers"]) == (2.86, 16)
 
 
 def test_mturk_stops_at_the_budget(terminal, look, mturk, monkeypatch):

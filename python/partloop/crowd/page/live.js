@@ -22,7 +22,7 @@ function display() {
     sheet.show(task, briefs.get(task.category));
     sheet.showProgress(reply.done + outbox.length, reply.left ? reply.left - outbox.length : null);
   } else if (outbox.length) showNotice("Saving…", "");
-  else if (DATA.owner) showNotice("You are up to date", "partloop is learning from your boxes. More photos will appear here.", back);
+  else if (DATA.owner) showNotice("You are up to date", "partloop is learning from your boxes. If it needs more, they will appear here.", back);
   else if (reply.unpaid) showNotice("No photos just now", "More may appear here in a minute. If you would rather not wait, please return your submission.");
   else showNotice("No photos just now", "More will appear here when they are ready.");
 }
