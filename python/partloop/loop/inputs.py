@@ -77,6 +77,10 @@ class Inputs:
             raise PartloopError(
                 f"{len(lost)} of the test photos in {path} cannot be found, such as {lost[0]}"
             )
+        boxed = {found.category for photo in labels.photos for found in photo.annotations if not found.ignore}
+        labels.categories = [name for name in labels.categories if name in boxed]
+        if not labels.categories:
+            raise PartloopError(f"{path} has no boxes of {', '.join(self._settings.categories)} to test on")
         if untested := [name for name in self._settings.categories if name not in labels.categories]:
             log.warning("%s has no %s, which the scores therefore leave out.", path, " or ".join(untested))
         return labels

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from partloop.backbone import FeatureCache
 from partloop.detector import Detections, Model, TooFewBoxes, Trainer, Training, load
+from partloop.detector.training import report
 from partloop.files import write_atomically
 from partloop.labels import Labels
 from partloop.loop.inputs import Inputs
@@ -98,8 +99,7 @@ class Learner:
         except TooFewBoxes as error:
             log.warning("No detector yet: %s", error)
             return None
-        for category, reason in training.skipped.items():
-            log.warning("No detector for %s yet: %s", category, reason)
+        report(training)
         return training
 
     def stamp(self, file: str) -> Provenance:

@@ -1,8 +1,9 @@
 """What to buy next: a round's questions, and then one more answer for those that are not settled."""
 
+import itertools
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -102,7 +103,13 @@ def plan_round(
         checks = sorted((key for key in hidden if key[1] == category), key=tally.answers.__getitem__)
         plan.totals.update({key: tally.answers[key] + 1 for key in checks[:count]})
         plan.limits[category] = tally.committed[category] + allowance
-    return plan
+    return Plan(_in_turn(plan.totals), plan.limits) if settings.budget is not None else plan
+
+
+def _in_turn(totals: Mapping[Key, int]) -> dict[Key, int]:
+    """The categories take turns, so that a budget that runs out has served them all."""
+    turns: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+    return dict(sorted(totals.items(), key=lambda item: next(turns[item[0][1]])))
 
 
 def next_answers(

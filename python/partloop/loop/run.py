@@ -189,7 +189,7 @@ class Run:
         estimated = tested = None
         if training and is_new_round:
             estimated = score_detections(training.held_out, labels, training.model.thresholds)
-            if test:
+            if test and not set(test.categories).isdisjoint(training.model.categories):
                 tested = evaluate(training.model, test, threads=self._threads, cache=learner.cache)
         cents = StoreLedger(store, None).spent()
         with store.transaction():
@@ -201,8 +201,8 @@ class Run:
                 summary = sum_up(number, categories, labels, bought, cents, estimated, test, tested)
                 store.add_round(number, asdict(summary))
             if training and is_new_round:
-                found = tested.detections if tested else training.held_out
-                keep_trials(project, training.model, test or labels, found)
+                scored, found = (test, tested.detections) if test and tested else (labels, training.held_out)
+                keep_trials(project, training.model, scored, found)
         learner.publish()
 
 

@@ -1,0 +1,119 @@
+"""Whole runs, with training."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import partloop
+from partloop import PartloopError, Project
+from partloop.formats import csv_bytes, read_labels, write_labels
+
+KILLED_AT = """
+import os, pkgutil, signal, sys
+from partloop import Project
+
+folder, owner, name, calls = sys.argv[1:]
+owner, left = pkgutil.resolve_name(f"partloop.loop.{owner}"), [int(calls)]
+step = getattr(owner, name)
+
+def doomed(*arguments, **options):
+    left[0] -= 1
+    if not left[0]:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return step(*arguments, **options)
+
+setattr(owner, name, doomed)
+Project(folder).run(2, threads=1)
+"""
+
+
+def test_a_run_killed_at_each_step_ends_where_an_undisturbed_one_does(new_project, tmp_path):
+    recorded = new_project("recorded", first=18, answers_per_photo=6, strategy="random")
+    recorded.run(1, threads=1)
+    rows = [
+        [answer.image, answer.category, answer.worker, *map(str, box)]
+        for answer in recorded.store.answers()
+        for box in answer.boxes or [[""] * 4]
+    ]
+    header = ["image", "category", "worker", "x1", "y1", "x2", "y2"]
+    (tmp_path / "answers.csv").write_bytes(csv_bytes([header, *rows]))
+    calm, killed = (new_project(name, crowd=f"replay:{tmp_path / 'answers.csv'}") for name in "ab")
+    calm.run(2, threads=1)
+
+    for step in [
+        ("store:Store", "add_candidate", "17"),
+        ("store:Store", "add_answer", "30"),
+        ("store:Store", "request", "1"),
+        ("store:Store", "add_round", "1"),
+        ("learning:Learner", "publish", "2"),
+        ("store:Store", "add_answer", "8"),
+        ("learning:Learner", "publish", "2"),
+    ]:
+        child = subprocess.run([sys.executable, "-c", KILLED_AT, killed.folder, *step], check=False)
+        assert child.returncode == -signal.SIGKILL, step
+    killed.run(2, threads=1)
+    assert killed.store.answers() == calm.store.answers()
+    assert killed.status() == calm.status()
+    assert killed.model_path.read_bytes() == calm.model_path.read_bytes()
+
+
+def test_a_second_run_is_refused_but_status_works(new_project, cli):
+    project = new_project()
+    with project.locked():
+        assert "already running" in cli("run", project.folder).stderr
+        assert cli("status", project.folder).exit_code == 0
+        with Project(project.folder) as second, pytest.raises(PartloopError, match="already running"):
+            second.run(1)
+
+
+def test_new_labels_give_a_new_model_and_no_labels_the_same(new_project, drawn, cli):
+    project = new_project()
+    assert "estimated by cross-validation" in cli("run", project.folder, "--rounds", 1).stdout
+    first = project.model_path.read_bytes()
+    project.run(1)
+    assert project.model_path.read_bytes() == first
+    project.import_labels(drawn / "test.json")
+    project.run(1)
+    assert project.model_path.read_bytes() != first
+    assert len(project.status().rounds) == 1
+
+
+def test_a_category_without_boxes_does_not_end_the_run(new_project, drawn, tmp_path):
+    truth = read_labels(drawn / "search.json")
+    for photo in truth.photos:
+        photo.annotations = photo.objects("pizza")
+    write_labels(truth, drawn / f"{tmp_path.name}.json", "coco")
+    project = new_project(
+        crowd=f"simulated:{drawn / tmp_path.name}.json", simulation={"careless": 0, "mistakes": 0}
+    )
+    assert project.run(2) == ""
+    assert partloop.load(project.model_path).categories == ["pizza"]
+    assert project.status().rounds[-1].categories["burger"].f == 0
+
+
+def test_a_first_round_without_a_model_does_not_end_the_run(new_project):
+    project = new_project(first=1, candidates=20, strategy="far")
+    assert project.run(2) == ""
+    assert project.status().rounds[0].f == 0
+    assert project.model_path.exists()
+
+
+def test_compare_draws_the_plots_and_leaves_the_project_alone(new_project, cli):
+    project = new_project()
+    result = cli("compare", project.folder, "--strategies", "near,far", "--seeds", 1, "--rounds", 1)
+    assert [line.partition(":")[0] for line in result.stdout.splitlines()] == ["near", "far", "Plots"]
+    assert (project.folder / "comparison" / "label-accuracy.svg").exists()
+    assert project.status().answers == 0
+
+
+def test_the_demo_learns_and_leaves_its_results(tmp_path, cli):
+    result = cli("demo", tmp_path / "demo", "--threads", 1)
+    assert result.stdout.count(" on the test set") == 4
+    rounds = json.loads(cli("status", tmp_path / "demo", "--json").stdout)["rounds"]
+    assert rounds[-1]["f"] >= max(0.8, rounds[0]["f"])
+    assert len(list((tmp_path / "demo" / "detections").iterdir())) == 12
+    assert "simulated" in (tmp_path / "demo" / "report.html").read_text()
+    assert "not empty" in cli("demo", tmp_path).stderr
