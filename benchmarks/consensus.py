@@ -59,7 +59,7 @@ def dishes(data=DATA):
 
 
 def buy_until_settled(answers, budget):
-    """One more recorded answer for each unsettled question, the most doubtful first, while the budget lasts."""
+    """One more answer for each unsettled question, the most doubtful first, while the budget lasts."""
     queues = by_question(answers)
     bought = [queue.pop(0) for queue in queues.values()]
     while True:

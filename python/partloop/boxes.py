@@ -18,8 +18,9 @@ def area(boxes: Floats) -> Floats:
 
 def intersection(first: Floats, second: Floats) -> Floats:
     """The area that boxes share; the leading axes broadcast."""
-    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
-    shared: Floats = np.maximum(sides[..., 0], 0) * np.maximum(sides[..., 1], 0)
+    width = np.minimum(first[..., 2], second[..., 2]) - np.maximum(first[..., 0], second[..., 0])
+    height = np.minimum(first[..., 3], second[..., 3]) - np.maximum(first[..., 1], second[..., 1])
+    shared: Floats = np.maximum(width, 0) * np.maximum(height, 0)
     return shared
 
 

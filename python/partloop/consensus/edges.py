@@ -12,7 +12,7 @@ TREMOR = 0.04
 """Edge errors grow with the object's side plus this share of the photo's: together, the error's unit."""
 TYPICAL_ERROR = 0.04
 """An unknown worker's edge error, in that unit."""
-BIAS_SPREAD = 0.015
+BIAS_SPREAD = 0.025
 """The prior standard deviation of a worker's bias on one edge."""
 PRIOR_BOXES = 5.0
 """How many boxes the crowd's precision counts for in a worker's own."""
@@ -97,8 +97,8 @@ class Edges:
         move = self._shift * self._unit + _INWARDS * scatter * (self._unit - self._sides)
         origin = self._clusters.boxes
         far = np.tile(self._table.photo_size[self._clusters.question], 2)
-        moved = origin + np.clip(move, -0.4 * self._sides, 0.4 * self._sides)
-        return np.clip(moved, np.minimum(origin, 0), np.maximum(origin, far))
+        moved: Floats = origin + np.clip(move, -0.4 * self._sides, 0.4 * self._sides)
+        return moved.clip(np.minimum(origin, 0), np.maximum(origin, far))
 
     def uncertainty(self) -> Floats:
         """The standard error of each cluster's edges, as a share of its sides."""

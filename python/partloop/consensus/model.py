@@ -1,5 +1,7 @@
 """The worker model: expectation-maximisation over presence, objects and edges."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import logit, ndtr
 
@@ -8,6 +10,7 @@ from partloop.consensus.clusters import Clusters, cluster_boxes
 from partloop.consensus.edges import Edges
 from partloop.consensus.estimate import Estimate
 from partloop.consensus.groups import Flags, largest, median, total
+from partloop.consensus.lumps import Lumps
 from partloop.consensus.objects import Objects
 from partloop.consensus.presence import Presence
 from partloop.consensus.results import Evidence
@@ -33,10 +36,14 @@ def worker_model(table: Table, evidence: Evidence, box_probability: Floats) -> E
     slip = _slips(table)
     slipped = total(table.answer, ~slip, len(table.question)) < np.minimum(table.box_counts, 1)
     presence = Presence(table, table.is_crowd[table.worker] & ~slipped, _detector_hints(table, evidence))
-    edges, objects = Edges(table), Objects(table, 1 - box_probability + 100.0 * slip)
+    lumps = Lumps(table)
+    # A lump says that something is there, but nothing about where.
+    kept = ~lumps.answers[table.answer]
+    table = replace(table, boxes=table.boxes[kept], answer=table.answer[kept])
+    edges, objects = Edges(table), Objects(table, (1 - box_probability + 100.0 * slip)[kept])
     for _ in range(2):
         clusters = cluster_boxes(table, -edges.variance[table.box_worker])
-        presence.regroup(clusters)
+        presence.regroup(table, clusters)
         edges.regroup(clusters)
         objects.regroup(clusters)
         for step in range(STEPS):
@@ -54,23 +61,25 @@ def worker_model(table: Table, evidence: Evidence, box_probability: Floats) -> E
     boxes = edges.boxes()
     by_a_person = total(clusters.cluster, ~table.is_detector[table.box_worker], len(clusters)) > 0
     tight = 1 - np.exp(-LOOSE / edges.uncertainty())
-    accepted = (real > 0.5) & by_a_person
+    careless = _careless(table, clusters, boxes, real, present, lumps.answers)
+    lumped = real * lumps.suspicion(present)[clusters.question]
+    accepted = (real - lumped > 0.5) & by_a_person
     disputed = (real > DISPUTED) & ~accepted
     unseen = present * objects.unseen
-    errors = unseen + total(clusters.question, np.where(accepted, 1 - real * tight, real), count)
+    errors = unseen + total(clusters.question, np.where(accepted, 1 - (real - lumped) * tight, real), count)
     doubt = 1 - np.exp(-errors / np.maximum(total(clusters.question, accepted, count), 1))
     opinions = table.answer_counts + presence.hints.any(axis=1)
     return Estimate(
         question=clusters.question,
         boxes=boxes,
-        probability=real,
+        probability=real - lumped,
         accepted=accepted,
         disputed=disputed,
         presence=present,
         completeness=np.exp(-unseen - total(clusters.question, real * ~accepted * ~disputed, count)),
         doubt=doubt,
         settled=doubt < np.minimum(SETTLED, LEAST_GAIN * opinions**3),
-        careless=_careless(table, clusters, boxes, real, present),
+        careless=careless,
     )
 
 
@@ -94,11 +103,13 @@ def _slips(table: Table) -> Flags:
     return slip & table.is_crowd[table.box_worker]
 
 
-def _careless(table: Table, clusters: Clusters, boxes: Floats, real: Floats, present: Floats) -> Flags:
+def _careless(
+    table: Table, clusters: Clusters, boxes: Floats, real: Floats, present: Floats, lumps: Flags
+) -> Flags:
     """Whether each worker is at least 90% sure to be careless, from a prior that they are not."""
     on_target = real[clusters.cluster] * (iou(table.boxes, boxes[clusters.cluster]) >= 0.5)
-    hits = largest(table.answer, on_target, len(table.question))
     there = present[table.question]
+    hits = np.where(lumps, there, largest(table.answer, on_target, len(table.question)))
     hit_rate, hit_variance = _rate(table, hits, there, prior=0.75)
     alarm_rate, alarm_variance = _rate(table, (1 - there) * (table.box_counts > 0), 1 - there, prior=0.25)
     careless: Flags = ndtr((CARELESS - hit_rate + alarm_rate) / np.sqrt(hit_variance + alarm_variance)) > 0.9

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from partloop.boxes import Floats, area, intersection
 from partloop.consensus.clusters import Clusters, close_pairs
-from partloop.consensus.groups import Flags, Grouping, Ints, largest, pairs, total
+from partloop.consensus.groups import Flags, Grouping, Ints, pairs, total
 from partloop.consensus.sightings import Keenness, salience_prior, tally
 from partloop.consensus.table import Table
 
@@ -71,11 +71,11 @@ class Objects:
         usual /= total(clusters.question, weight, questions)[clusters.question]
         self._prior = salience_prior(SALIENCE_OF_SIZE * np.clip(size - usual, -3, 3), SALIENCE_SPREAD)
         self._true = total(clusters.cluster, table.is_truth[table.box_worker], len(clusters)) > 0
-        self._known = largest(clusters.question, self._true * 1.0, questions)[clusters.question] > 0
+        self._known = total(clusters.question, self._true, questions)[clusters.question] > 0
         self.probability = clusters.votes / self._drawers[clusters.question]
 
     def weigh(self, density: Floats) -> None:
-        """Set `probability` for each cluster and `unseen`, the objects that nobody drew, for each question."""
+        """Set `probability` for each cluster and `unseen`, the objects nobody drew, for each question."""
         clusters, by_question = self._clusters, self._by_question
         cluster, count = clusters.cluster, len(clusters)
         odds, self._salience = self._recall.explain(self._seen, self._prior)
@@ -98,7 +98,7 @@ class Objects:
 
         # Each object that was found stands for others like it that everyone missed (Horvitz and Thompson).
         missed = by_question.spread(np.exp(self._recall.log_likelihood(self._nobody))) * self._prior
-        missed *= (self.probability * ~self._known / (1 - missed.sum(axis=1)))[:, None]
+        missed *= (self.probability * ~self._known / (1 - np.einsum("ij->i", missed)))[:, None]
         self._missed = by_question.total(missed)
         self.unseen = self._missed.sum(axis=1) + none * ALL_MISSED / some
 

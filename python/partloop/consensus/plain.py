@@ -45,7 +45,7 @@ def merge(
     consensus = merge_answers(answers, method, evidence, min_tasks=min_tasks)
     labels = []
     for (image, category), verdict in consensus.verdicts.items():
-        found = [(*item.box, item.probability) for item in verdict.objects]
+        found: list[tuple[float | None, ...]] = [(*item.box, item.probability) for item in verdict.objects]
         for values in found or [(None, None, None, None, 1 - verdict.presence)]:
             cells = dict(zip((*CORNERS, "probability"), values, strict=True))
             labels.append({"image": images[image], "category": category, **cells})

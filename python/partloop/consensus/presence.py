@@ -16,7 +16,7 @@ SALIENCE_SPREAD = (1.0, 0.5)
 """Without and with an object. The first is the larger since a look-alike fools many workers at once."""
 MOST_SURE = 4.0
 """The log-odds that outside evidence can reach, so that a confident crowd can always overrule it."""
-HINT_SPREAD = 2.0
+HINT_SPREAD = 0.5
 """The prior standard deviation, around 1, of the weight of a kind of outside evidence."""
 PROMINENT = 0.1
 """The share of the photo from which a thing is an obvious guess."""
@@ -38,9 +38,8 @@ class Presence:
         self._base = np.zeros(table.category.max() + 1)
         self._weights = np.ones(hints.shape[1])
 
-    def regroup(self, clusters: Clusters) -> None:
+    def regroup(self, table: Table, clusters: Clusters) -> None:
         """Workers who guess take something large, so agreeing on a small spot is evidence of its own."""
-        table = self._table
         share = total(clusters.cluster, table.box_shares, len(clusters)) / clusters.votes
         people = total(clusters.cluster, table.is_crowd[table.box_worker], len(clusters))
         evidence = (people - 1) * np.clip(np.log(PROMINENT / share), 0, MOST_SURE / 2)

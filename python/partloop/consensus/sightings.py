@@ -1,5 +1,7 @@
 """Who reports what: a Rasch model, in which a worker's keenness adds to a thing's salience."""
 
+from functools import reduce
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, log_expit, softmax
@@ -34,10 +36,14 @@ class Keenness:
     def explain(self, sightings: csr_array, prior: Floats) -> tuple[Floats, Floats]:
         """The log-likelihood of each thing's sightings, and the posterior over its salience."""
         joint = self.log_likelihood(sightings)
-        peak = joint.max(axis=1, keepdims=True)
-        joint = np.exp(joint - peak) * prior
-        mass = joint.sum(axis=1, keepdims=True)
-        return (peak + np.log(mass))[:, 0], joint / mass
+        # Reducing a short last axis is several times slower than going column by column, or than a product.
+        peak = reduce(np.maximum, joint.T)
+        joint -= peak[:, None]
+        np.exp(joint, out=joint)
+        joint *= prior
+        mass = joint @ np.ones(len(SALIENCE))
+        joint /= mass[:, None]
+        return peak + np.log(mass), joint
 
     def log_likelihood(self, sightings: csr_array) -> Floats:
         """Of each thing's sightings, at each salience."""

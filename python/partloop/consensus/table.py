@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -46,7 +47,8 @@ class Table:
     @cached_property
     def box_shares(self) -> Floats:
         """The share of its photo that each box covers."""
-        return np.clip(area(self.boxes) / self.photo_size.prod(axis=1)[self.box_question], 1e-12, 1)
+        shares: Floats = area(self.boxes) / self.photo_size.prod(axis=1)[self.box_question]
+        return shares.clip(1e-12, 1)
 
     @cached_property
     def is_crowd(self) -> Flags:
@@ -81,15 +83,17 @@ def tabulate(crowd: Sequence[Answer], truth: Sequence[Answer], detected: Sequenc
     order = np.argsort(question, kind="stable")
     question, worker = question[order], worker[order]
     ordered = [answers[index] for index in order.tolist()]
-    boxes = as_array([box for answer in ordered for box in answer.boxes])
+    boxes = as_array(
+        np.fromiter(chain.from_iterable(box for answer in ordered for box in answer.boxes), float)
+    )
     owner = np.repeat(np.arange(len(ordered)), [len(answer.boxes) for answer in ordered])
 
-    bad = ~(np.isfinite(boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1))
+    bad = ~((np.abs(boxes) < 1e9).all(axis=1) & (boxes[:, 2:] - boxes[:, :2] > 1e-9).all(axis=1))
     if bad.any():
         culprit = ordered[owner[bad][0]]
         raise PartloopError(
             f"{culprit.worker}'s box {boxes[bad][0].tolist()} on {culprit.image} is not valid: "
-            "give finite x1, y1, x2, y2 with x1 < x2 and y1 < y2"
+            "give pixels, under a billion, with x1 < x2 and y1 < y2"
         )
 
     images, image = _number(image for image, _ in questions)

@@ -65,7 +65,7 @@ def _count_votes(
         boxes=boxes,
         probability=share,
         accepted=share >= 0.5 if ties_win else share > 0.5,
-        disputed=np.zeros(len(question), dtype=bool),
+        disputed=(share == 0.5) & (not ties_win),
         presence=largest(question, share, count),
         completeness=np.ones(count),
         doubt=doubt,

@@ -19,7 +19,7 @@ from partloop.report.data import DoubtfulLabel, Trial
 
 log = logging.getLogger(__name__)
 SHOWN = 12
-_THUMBNAIL = 360
+_THUMBNAIL = 400
 _CELL = 21
 
 
@@ -53,11 +53,13 @@ def doubtful_pictures(labels: Iterable[DoubtfulLabel]) -> list[Picture]:
 
 def _doubtful(label: DoubtfulLabel) -> _Draft:
     marks = _label_marks(label.photo, label.category)
+    count = sum(mark.kind == "label" for mark in marks)
+    verdict = {0: "no object", 1: "1 box"}.get(count, f"{count} boxes")
     remarks = []
     for index, answer in enumerate(label.answers):
         marks += (Mark(box, "drawn", colour(index)) for box in answer.boxes)
         remarks.append((answer.worker, colour(index)) if answer.boxes else (f"{answer.worker}: none", ""))
-    return label.photo, marks, label.category, f"{label.doubt:.0%} doubt", remarks
+    return label.photo, marks, label.category, f"{verdict}, {label.doubt:.0%} doubt", remarks
 
 
 def mistake_pictures(trials: Iterable[Trial]) -> list[Picture]:

@@ -1,0 +1,111 @@
+"""`partloop merge` and `partloop.merge`."""
+
+import csv
+import io
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import partloop
+from partloop.cli import main
+from partloop.cli.merge import command
+from partloop.consensus import METHODS
+
+TABLE = """image,worker,x1,y1,x2,y2
+7,ann,10,20,110,140
+7,=bob,110,140,10,20
+7,cy,10,20,110,140
+8,ann,,,,
+8,=bob,,,,
+8,cy,5,5,5,90
+"""
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def corners(row):
+    return [row[name] for name in ("x1", "y1", "x2", "y2")]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "answers.csv").write_text(TABLE)
+    return lambda *options: CliRunner().invoke(main, ["merge", "answers.csv", *options])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_command_writes_boxes_negatives_and_scores(run, tmp_path, method):
+    result = run("-o", "labels.csv", "--method", method, "--workers", "workers.csv")
+    assert result.exit_code == 0, result.output
+    labels = rows_of((tmp_path / "labels.csv").read_text("utf-8-sig"))
+    assert [(row["image"], corners(row)) for row in labels] == [
+        ("7", ["10", "20", "110", "140"]),
+        ("8", [""] * 4),
+    ]
+    assert all(float(row["probability"]) > 0.8 for row in labels)
+    workers = rows_of((tmp_path / "workers.csv").read_text("utf-8-sig"))
+    assert [(row["worker"], row["tasks"]) for row in workers] == [("ann", "2"), ("'=bob", "2"), ("cy", "1")]
+
+
+def test_the_command_offers_every_method():
+    assert next(option for option in command.params if option.name == "method").type.choices == METHODS
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["-o", "answers.csv"], "different files"),
+        (["-o", "out.csv", "--trust", "dee"], "dee, who gave no answer"),
+        (["-o", "out.csv", "--min-tasks", "10"], "no worker has 10 answers"),
+    ],
+)
+def test_the_command_refuses_and_loses_nothing(run, tmp_path, options, message):
+    result = run(*options)
+    assert result.exit_code == 1
+    assert message in result.output
+    assert [path.read_text() for path in tmp_path.iterdir()] == [TABLE]
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda frame: frame,
+        lambda frame: frame.convert_dtypes(),
+        lambda frame: frame.to_dict("records"),
+        lambda frame: frame.to_dict("list"),
+        lambda frame: {name: column.to_numpy() for name, column in frame.items()},
+        lambda _: ({**row, "image": int(row["image"])} for row in rows_of(TABLE)),
+    ],
+)
+def test_every_shape_of_table_merges_alike(shape):
+    merged = partloop.merge(shape(pd.read_csv(io.StringIO(TABLE))))
+    assert [(row["image"], corners(row)) for row in merged.labels] == [
+        (7, [10, 20, 110, 140]),
+        (8, [None] * 4),
+    ]
+    assert {name: worker.tasks for name, worker in merged.workers.items()} == {"ann": 2, "=bob": 2, "cy": 1}
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("answers.csv", "takes a file"),
+        ({"image": ["a"]}, "lacks worker, x1"),
+        ([("a", "w", 1, 2, 3, 4)], "must be a dict"),
+        (rows_of(TABLE + "9,ann,1,2,,4\n"), "row 6"),
+        (rows_of(TABLE + "9,ann,1,2,wide,4\n"), "row 6"),
+        (rows_of(TABLE + "9,,1,2,3,4\n"), "no worker"),
+    ],
+)
+def test_a_bad_table_is_explained(table, message):
+    with pytest.raises(partloop.PartloopError, match=message):
+        partloop.merge(table)
+
+
+def test_an_unknown_method_is_explained():
+    with pytest.raises(partloop.PartloopError, match="mean-shift"):
+        partloop.merge([], "median")
