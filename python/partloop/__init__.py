@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from partloop.cluster import use_cluster as use_cluster
     from partloop.consensus import merge as merge
     from partloop.detector import Detections as Detections
     from partloop.detector import Model as Model
@@ -32,6 +33,7 @@ _HOMES = {
     "Project": "loop.project",
     "merge": "consensus",
     "read_labels": "formats",
+    "use_cluster": "cluster",
     "write_labels": "formats",
 }
 __all__ = sorted(_HOMES)

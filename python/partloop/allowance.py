@@ -4,16 +4,21 @@ import os
 import resource
 from collections.abc import Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _CGROUPS = Path("/sys/fs/cgroup")
+_MEMBERSHIP = Path("/proc/self/cgroup")
+
+task_memory: ContextVar[int | None] = ContextVar("task_memory", default=None)
+"""On a Dask worker, the bytes that the running task may take."""
 
 
 def cgroup_settings(controller: str, name: str) -> Iterator[str]:
-    """A setting's text in this process's control group and those above it. Version 2 has the controller ""."""
+    """A setting's text in this process's control group and those above. Version 2's controller is empty."""
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in _MEMBERSHIP.read_text().splitlines():
             _, controllers, group = line.split(":", 2)
             if controller in controllers.split(","):
                 own = Path(group.lstrip("/"))
@@ -23,7 +28,7 @@ def cgroup_settings(controller: str, name: str) -> Iterator[str]:
 
 
 def spare_memory() -> int:
-    """In bytes, under the machine's size, control groups (containers, Slurm) and `ulimit`."""
+    """In bytes, under the machine's size, control groups (containers, Slurm), `ulimit` and Dask."""
     mapped, resident, _, _, _, data = (
         _PAGE * int(pages) for pages in Path("/proc/self/statm").read_text().split()[:6]
     )
@@ -35,4 +40,6 @@ def spare_memory() -> int:
         allowed = resource.getrlimit(kind)[0]
         if allowed != resource.RLIM_INFINITY:
             spare.append(allowed - used)
+    if (granted := task_memory.get()) is not None:
+        spare.append(granted)
     return max(0, min(spare))

@@ -2,9 +2,8 @@
 
 import io
 import logging
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -16,6 +15,7 @@ from partloop.backbone.network import DEFAULT_PATCHES, Backbone, Features
 from partloop.errors import PartloopError
 from partloop.files import write_atomically
 from partloop.photos import content_hash
+from partloop.pools import Result, for_workers, spread
 from partloop.progress import progress
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class FeatureCache:
 
     def __init__(self, backbone: Backbone, folder: Path | str | None = None) -> None:
         self.backbone = backbone
-        self.folder = cache_folder() / "features" if folder is None else Path(folder)
+        self.folder = (cache_folder() / "features" if folder is None else Path(folder)).absolute()
         self._warned = False
 
     def get(
@@ -54,18 +54,21 @@ class FeatureCache:
 
     def stream(self, paths: Iterable[Path | str], patches: int = DEFAULT_PATCHES) -> Iterator[Features]:
         """Each photo's features in order, with a progress bar. Each thread takes a photo of its own."""
-        paths = list(paths)
-        workers = self.backbone.threads
-        waiting: deque[Future[Features]] = deque()
-        upcoming = deque(paths)
-        pool = ThreadPoolExecutor(workers)
-        try:
-            for _ in progress(paths, title="Features"):
-                while upcoming and len(waiting) < 2 * workers:
-                    waiting.append(pool.submit(self.get, upcoming.popleft(), patches, threads=1))
-                yield waiting.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        return self._each(partial(self.get, patches=patches, threads=1), paths)
+
+    def fill(self, paths: Iterable[Path | str], patches: int = DEFAULT_PATCHES) -> None:
+        """Computes the features that the folder lacks."""
+        for _ in self._each(partial(self._keep, patches=patches), paths):
+            pass
+
+    def _keep(self, path: Path, patches: int) -> None:
+        self.get(path, patches, threads=1)
+
+    def _each(self, function: Callable[[Path], Result], paths: Iterable[Path | str]) -> Iterator[Result]:
+        files = [for_workers(path) for path in paths]
+        yield from progress(
+            spread(function, files, self.backbone.threads), title="Features", total=len(files)
+        )
 
     def _rounded(self, values: NDArray[np.float32], path: Path | str) -> NDArray[np.float16]:
         if not np.abs(values).max() <= np.finfo(np.float16).max:

@@ -7,6 +7,7 @@ from importlib import import_module
 import click
 
 from partloop.errors import PartloopError
+from partloop.threads import limit_process
 
 
 class _Commands(click.Group):
@@ -34,8 +35,10 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="partloop")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """From a keyword to an object detector."""
+    context.with_resource(limit_process(None))
     log = logging.getLogger("partloop")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)

@@ -4,8 +4,35 @@ from pathlib import Path
 
 import click
 
+from partloop.threads import limit_process
+
+
+def _limit_threads(context: click.Context, _: click.Parameter, count: int | None) -> int | None:
+    if count is not None:
+        context.find_root().with_resource(limit_process(count))
+    return count
+
+
+def _connect(context: click.Context, _: click.Parameter, address: str | None) -> None:
+    if address is not None:
+        from partloop.cluster import use_cluster
+
+        context.find_root().with_resource(use_cluster(address))
+
+
 threads = click.option(
-    "--threads", type=click.IntRange(min=1), help="Threads to use.  [default: all that this job may use]"
+    "--threads",
+    type=click.IntRange(min=1),
+    callback=_limit_threads,
+    is_eager=True,  # BLAS reads its limit when it loads, which Dask may cause.
+    help="Threads to use.  [default: all that this job may use]",
+)
+scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    callback=_connect,
+    expose_value=False,
+    help="Run the heavy work on this Dask scheduler's workers.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 seed = click.option(

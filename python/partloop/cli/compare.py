@@ -26,6 +26,7 @@ from partloop.cli._rounds import project_folder
     "-o", "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: DIR/comparison]"
 )
 @_options.threads
+@_options.scheduler
 def command(
     folder: Path,
     strategies: str,

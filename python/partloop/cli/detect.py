@@ -1,7 +1,7 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,12 +24,18 @@ if TYPE_CHECKING:
 @click.option(
     "--ids", type=click.Path(exists=True, path_type=Path), help="Labels whose ids --coco should use."
 )
+@click.option(
+    "--resume",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Add JSON lines to this file, and skip the photos that it already has.",
+)
 @_options.exact
 @click.option("--threshold", type=float, help="The lowest score to report.  [default: the model's own]")
 @click.option("--top", type=click.IntRange(1, 10**6), help="Each category's N best, whatever their scores.")
 @_options.backbone
 @_options.device
 @_options.threads
+@_options.scheduler
 def command(
     model: str,
     photos: tuple[Path, ...],
@@ -37,6 +43,7 @@ def command(
     draw: Path | None,
     coco: Path | None,
     ids: Path | None,
+    resume: Path | None,
     exact: bool,
     threshold: float | None,
     top: int | None,
@@ -47,6 +54,7 @@ def command(
     """Find a model's objects in photos, or in folders of them."""
     from partloop.detector import load
     from partloop.detector.batch import detect_files
+    from partloop.detector.journal import as_record, open_journal
     from partloop.errors import PartloopError
     from partloop.files import require_writable
     from partloop.photos import find_photos
@@ -65,37 +73,37 @@ def command(
         require_writable(coco)
         numbered = read_labels(ids) if ids else None
 
-    results, failed = [], 0
-    options = {"threshold": threshold, "top": top, "exact": exact}
-    for path, found in detect_files(opened, paths, threads=threads, pictures=draw, **options):
+    options: dict[str, Any] = {"threshold": threshold, "top": top, "exact": exact}
+    journal, done = None, set()
+    if resume:
+        journal = click.get_current_context().with_resource(open_journal(resume, opened, options))
+        done = {record["image"] for record in journal.records()}
+        if done:
+            click.echo(f"{resume} already has {len(done)} photos", err=True)
+
+    records, failed = [], 0
+    for path, found in detect_files(opened, paths, threads=threads, pictures=draw, done=done, **options):
         if isinstance(found, PartloopError):
             click.echo(f"Skipped: {found}", err=True)
             failed += 1
             continue
-        click.echo(_json_line(path, found) if as_json else _text(path, found))
+        record = as_record(path, found)
+        if journal:
+            journal.add(record)
+            continue
+        click.echo(json.dumps(record) if as_json else _text(path, found))
         if coco:
-            results.append((path, found.boxes, found.scores, found.labels))
+            records.append(record)
     if coco:
+        results = map(_coco_result, journal.records() if journal else records)
         write_coco_results(results, coco, opened.categories, ids_from=numbered)
     if failed:
         raise click.ClickException(f"{failed} of {len(paths)} photos could not be read")
 
 
-def _json_line(path: Path, found: "Detections") -> str:
-    width, height = found.size or (None, None)
-    rows = zip(
-        found.labels, found.scores.tolist(), found.probabilities.tolist(), found.boxes.tolist(), strict=True
-    )
-    detections = [
-        {
-            "label": label,
-            "score": round(score, 6),
-            "probability": None if math.isnan(probability) else round(probability, 4),
-            "box": [round(edge, 3) for edge in box],
-        }
-        for label, score, probability, box in rows
-    ]
-    return json.dumps({"image": str(path), "width": width, "height": height, "detections": detections})
+def _coco_result(record: dict[str, Any]) -> tuple[Path, list[Any], list[float], list[str]]:
+    boxes, scores, labels = ([one[key] for one in record["detections"]] for key in ("box", "score", "label"))
+    return Path(record["image"]), boxes, scores, labels
 
 
 def _text(path: Path, found: "Detections") -> str:

@@ -14,6 +14,7 @@ from partloop.cli._rounds import print_round, project_folder
     "--rounds", type=click.IntRange(min=0), help="Stop when this many are done in all.  [default: 10]"
 )
 @_options.threads
+@_options.scheduler
 def command(folder: Path, rounds: int | None, threads: int | None) -> None:
     """Find photos, ask for boxes and train, round by round. It is always safe to stop and to repeat."""
     from partloop.loop.project import Project

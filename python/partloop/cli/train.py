@@ -23,6 +23,7 @@ from partloop.cli import _options
 @click.option("--warm-start", type=click.Path(exists=True, dir_okay=False), help="A model of similar labels.")
 @_options.seed
 @_options.threads
+@_options.scheduler
 def command(
     labels: Path,
     output: Path,

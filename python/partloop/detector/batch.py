@@ -1,6 +1,6 @@
 """Detecting in many files, of which some may be broken."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,21 +10,29 @@ from partloop.detector.drawing import draw
 from partloop.detector.model import Model
 from partloop.errors import PartloopError
 from partloop.photos import PhotoError, read_photo
-from partloop.pools import map_in_order
+from partloop.pools import for_workers, on_cluster, spread
 from partloop.progress import progress
 from partloop.threads import thread_count
 
 
 def detect_files(
-    model: Model, paths: Sequence[Path], *, threads: int | None, pictures: Path | None, **options: Any
+    model: Model,
+    paths: Sequence[Path],
+    *,
+    threads: int | None,
+    pictures: Path | None,
+    done: Container[str] = (),
+    **options: Any,
 ) -> Iterator[tuple[Path, Detections | PhotoError]]:
-    """Each path with its detections, or with the reason why it could not be read."""
-    threads = thread_count(threads)
-    workers = min(threads, len(paths))
-    targets = [None] * len(paths) if pictures is None else _picture_paths(paths, pictures)
+    """Each path that is not `done`, with its detections or with the reason why it could not be read."""
+    targets = [None] * len(paths) if pictures is None else _picture_paths(paths, for_workers(pictures))
+    left = [(path, target) for path, target in zip(paths, targets, strict=True) if str(path) not in done]
+    threads = 1 if on_cluster() else thread_count(threads)
+    workers = max(1, min(threads, len(left)))
     work = partial(_detect_file, model, {**options, "threads": threads // workers})
-    outcomes = map_in_order(work, zip(paths, targets, strict=True), workers)
-    return zip(paths, progress(outcomes, title="Detecting", total=len(paths)), strict=True)
+    outcomes = spread(work, ((for_workers(path), target) for path, target in left), workers)
+    shown = progress(outcomes, title="Detecting", total=len(left))
+    return zip((path for path, _ in left), shown, strict=True)
 
 
 def _picture_paths(paths: Sequence[Path], folder: Path) -> list[Path]:

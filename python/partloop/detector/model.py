@@ -14,7 +14,7 @@ from partloop.detector.detections import Detections, Floats, from_core
 from partloop.errors import PartloopError
 from partloop.files import write_atomically
 from partloop.photos import photo_size, read_photo
-from partloop.pools import map_in_order
+from partloop.pools import for_workers, spread
 from partloop.threads import thread_count
 
 if TYPE_CHECKING:
@@ -119,7 +119,8 @@ class Model:
         """`detect` on each photo, in order, with a photo for each thread. Only a few are held at once."""
         if isinstance(photos, str | os.PathLike):
             raise PartloopError("detect_many takes a list of photos; for one photo, call detect")
-        return map_in_order(partial(self.detect, threads=1, **options), photos, thread_count(threads))
+        photos = (for_workers(photo) if isinstance(photo, str | os.PathLike) else photo for photo in photos)
+        return spread(partial(self.detect, threads=1, **options), photos, thread_count(threads))
 
     def __repr__(self) -> str:
         return f"<partloop model of {', '.join(self._names)} on {self.features} features>"

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ from partloop.detector.resolution import choose_patches
 from partloop.errors import PartloopError
 from partloop.labels import LabelledPhoto, Labels
 from partloop.photos import content_hash, photo_size, read_photo
+from partloop.pools import on_cluster, spread
 from partloop.progress import progress
 from partloop.threads import thread_count
 
@@ -55,8 +57,15 @@ class _Photo:
     size: tuple[int, int]
 
 
+@dataclass(frozen=True)
+class _Job:
+    category: str
+    photos: list[_Photo]
+    patches: int
+
+
 class Trainer:
-    """Keeps photos' features in memory between fits. A fit's result depends only on its arguments and the seed.
+    """Keeps photos' features in memory between fits, which changes their speed and never their results.
 
     backbone: for deep features, a name, a path or an opened backbone.
     patches: for deep features, the input resolution; by default it follows the size of the boxes.
@@ -75,13 +84,7 @@ class Trainer:
         if features not in ("deep", "hog"):
             raise PartloopError(f"features must be 'deep' or 'hog', not {features!r}")
         self.threads, self.seed, self.patches = thread_count(threads), seed % 2**64, patches
-        self.cache: FeatureCache | None = None
-        if features == "deep":
-            from partloop.backbone import Backbone, FeatureCache, open_backbone
-
-            if cache is None and not isinstance(backbone, Backbone):
-                backbone = open_backbone(None if backbone is None else os.fspath(backbone), threads=threads)
-            self.cache = cache or FeatureCache(backbone)
+        self.cache = (cache or _open_cache(backbone, self.threads)) if features == "deep" else None
         self._core = _core.Trainer(features == "deep", int(_MEMORY_SHARE * spare_memory()))
         self._checked: set[int] = set()
 
@@ -99,23 +102,28 @@ class Trainer:
             sized = [replace(photo.labels, width=photo.size[0], height=photo.size[1]) for photo in photos]
             patches = self.patches or choose_patches(sized, names, warm_start.patches if warm_start else 0)
 
+        jobs = [
+            _Job(name, [photo for photo in photos if _tells_about(photo.labels, name)], patches)
+            for name in names
+        ]
+        fit = partial(self._fit_job, warm_start)
+        if on_cluster():
+            if self.cache is not None:  # Or else every category's task would compute the same features.
+                self.cache.fill([photo.path for photo in photos], patches)
+            fit = partial(_fit_job_afresh, self.cache, self.seed, warm_start)
+
         trained: list[_core.Category] = []
         held_out: dict[str, list[Detections]] = {}
         notes: list[str] = []
         skipped: dict[str, str] = {}
-        for name in names:
-            own = [photo for photo in photos if _tells_about(photo.labels, name)]
-            earlier = warm_start.category(name) if warm_start and name in warm_start.categories else None
-            try:
-                result = self._fit_category(name, own, patches, earlier)
-            except _core.TooFewBoxes as error:
-                skipped[name] = str(error)
+        for job, fitted in zip(jobs, spread(fit, jobs, threads=1, batch=1), strict=True):
+            if isinstance(fitted, TooFewBoxes):
+                skipped[job.category] = str(fitted)
                 continue
-            trained.append(result.category)
-            notes += _notes(name, own, result)
-            for index, photo in enumerate(own):
-                found = from_core(result.held_out(index), [name], photo.size)
-                held_out.setdefault(photo.labels.name, []).append(found)
+            trained.append(fitted.model.category(job.category))
+            notes += fitted.notes
+            for name, found in fitted.held_out.items():
+                held_out.setdefault(name, []).append(found)
         if not trained:
             reasons = "; ".join(f"{name}: {reason}" for name, reason in skipped.items())
             raise TooFewBoxes(f"there is too little to train on ({reasons or 'the labels have no boxes'})")
@@ -132,7 +140,21 @@ class Trainer:
         if key not in self._checked:
             read_photo(path, at_least=1)  # A truncated file shows only when it is decoded.
             self._checked.add(key)
-        return _Photo(photo, path, key, size)
+        return _Photo(photo, path.absolute(), key, size)
+
+    def _fit_job(self, warm_start: Model | None, job: _Job) -> Training | TooFewBoxes:
+        name = job.category
+        earlier = warm_start.category(name) if warm_start and name in warm_start.categories else None
+        try:
+            result = self._fit_category(name, job.photos, job.patches, earlier)
+        except _core.TooFewBoxes as error:
+            return TooFewBoxes(str(error))
+        held_out = {
+            photo.labels.name: from_core(result.held_out(index), [name], photo.size)
+            for index, photo in enumerate(job.photos)
+        }
+        model = Model(_core.Detector([result.category], *self._backbone()))
+        return Training(model, held_out, _notes(name, job.photos, result))
 
     def _fit_category(
         self, name: str, photos: Sequence[_Photo], patches: int, earlier: _core.Category | None
@@ -159,6 +181,14 @@ class Trainer:
             return self._core.train(name, examples, load, patches, earlier, self.seed, self.threads, report)
 
 
+def _fit_job_afresh(
+    cache: "FeatureCache | None", seed: int, warm_start: Model | None, job: _Job
+) -> Training | TooFewBoxes:
+    """For a cluster's worker, to which a trainer and its features cannot be sent."""
+    trainer = Trainer("hog" if cache is None else "deep", cache=cache, seed=seed, threads=1)
+    return trainer._fit_job(warm_start, job)
+
+
 def train(
     labels: Labels | str | os.PathLike[str],
     features: str = "deep",
@@ -178,6 +208,14 @@ def report(training: Training) -> None:
         log.warning("%s", note)
     for name, reason in training.skipped.items():
         log.warning("%s was not trained: %s", name, reason)
+
+
+def _open_cache(backbone: "Backbone | str | os.PathLike[str] | None", threads: int) -> "FeatureCache":
+    from partloop.backbone import Backbone, FeatureCache, open_backbone
+
+    return FeatureCache(
+        backbone if isinstance(backbone, Backbone) else open_backbone(backbone, threads=threads)
+    )
 
 
 def _chosen(labels: Labels, categories: Iterable[str] | None) -> list[str]:
@@ -203,8 +241,8 @@ def _notes(name: str, photos: Sequence[_Photo], result: _core.TrainResult) -> li
         labels = photos[index].labels
         x1, y1, x2, y2 = labels.objects(name)[box].box
         notes.append(
-            f"{labels.name}: the {x2 - x1:.0f}x{y2 - y1:.0f} {name} box at ({x1:.0f}, {y1:.0f}) is too small or "
-            "too unlike the others in shape, and was left out"
+            f"{labels.name}: the {x2 - x1:.0f}x{y2 - y1:.0f} {name} box at ({x1:.0f}, {y1:.0f}) "
+            "is too small or too unlike the others in shape, and was left out"
         )
     if not result.validated:
         notes.append(f"All {name} boxes are in one photo, so its threshold could not be cross-validated")

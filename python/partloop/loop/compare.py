@@ -5,6 +5,7 @@ import json
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -20,6 +21,7 @@ from partloop.loop.project import SETTINGS_FILE, Project
 from partloop.loop.reporting import facts, round_row, worker_rows
 from partloop.loop.settings import LIVE_CROWDS, checked_settings
 from partloop.loop.settings_file import moved_paths, read_choices
+from partloop.pools import on_cluster, spread
 from partloop.report import Run, write_comparison
 
 log = logging.getLogger(__name__)
@@ -77,7 +79,7 @@ def compare(
                 )
                 known = Path(truth).absolute() if truth else None
                 entries.append(Entry(name, folder, settings, rounds or checked.rounds, known, only_experts))
-    runs = [play(entry, threads) for entry in entries]
+    runs = list(spread(partial(play, threads=1 if on_cluster() else threads), entries, threads=1, batch=1))
     write_comparison(runs, out, facts(project) | {"Seeds": str(seeds)})
     return runs
 

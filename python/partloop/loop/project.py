@@ -13,6 +13,7 @@ from partloop.loop.ledger import StoreLedger
 from partloop.loop.settings import checked_settings
 from partloop.loop.settings_file import moved_paths, read_settings, write_settings
 from partloop.loop.store import Store
+from partloop.threads import limit_blas
 
 if TYPE_CHECKING:
     from partloop.boxes import Box
@@ -100,7 +101,7 @@ class Project:
         """Go on until `rounds` are done in all. Returns why it stopped before that, or else ""."""
         from partloop.loop.run import Run
 
-        with self.locked():
+        with self.locked(), limit_blas(threads):
             return Run(self, threads, on_round).until(self.settings.rounds if rounds is None else rounds)
 
     def status(self) -> Status:
