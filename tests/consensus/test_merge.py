@@ -2,6 +2,7 @@
 
 import csv
 import io
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -109,3 +110,10 @@ def test_a_bad_table_is_explained(table, message):
 def test_an_unknown_method_is_explained():
     with pytest.raises(partloop.PartloopError, match="mean-shift"):
         partloop.merge([], "median")
+
+
+def test_the_documented_example_runs():
+    page = (Path(__file__).parents[2] / "docs" / "consensus.md").read_text("utf-8")
+    names = {}
+    exec(page.split("```python")[1].split("```")[0], names)
+    assert [row["x1"] for row in names["merged"].labels] == [pytest.approx(11, abs=1), None]

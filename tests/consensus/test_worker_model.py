@@ -5,6 +5,7 @@ import pytest
 
 from partloop.boxes import iou_matrix
 from partloop.consensus import Evidence, merge_answers
+from partloop.errors import PartloopError
 from partloop.labels import Answer
 
 BOX = (100.0, 100.0, 300.0, 260.0)
@@ -158,6 +159,16 @@ def test_the_detector_seconds_a_box_but_never_labels_alone():
 def test_a_photo_on_which_nobody_agrees_does_not_settle():
     answers = [Answer(*NEW, str(i), ((i * 110, 0, i * 110 + 100, 100),), (700, 700)) for i in range(6)]
     assert not merge_answers(answers).verdicts[NEW].settled
+
+
+def test_a_crowded_photo_merges_and_one_past_the_limit_is_refused():
+    def grid(count):
+        boxes = tuple((i % 90 * 20, i // 90 * 20, i % 90 * 20 + 15, i // 90 * 20 + 15) for i in range(count))
+        return [Answer(*NEW, worker, boxes) for worker in "xyz"]
+
+    assert len(merge_answers(grid(300)).verdicts[NEW].objects) == 300
+    with pytest.raises(PartloopError, match=r"on new, .* tiles"):
+        merge_answers(grid(5000))
 
 
 def test_the_scale_of_the_photos_does_not_matter():

@@ -87,6 +87,6 @@ def _labels(answers: Sequence["Answer"], consensus: "Consensus") -> "Labels":
             photos[image] = LabelledPhoto(image, None, *sizes.get(image, (None, None)))
         photo = photos[image]
         photo.annotations += verdict.objects + verdict.disputed
-        sure = verdict.completeness if verdict.objects else min(verdict.completeness, 1 - verdict.presence)
+        sure = verdict.completeness if verdict.objects else 1 - verdict.presence
         photo.checked = {**(photo.checked or {}), category: sure}
     return Labels(list(dict.fromkeys(category for _, category in consensus.verdicts)), list(photos.values()))

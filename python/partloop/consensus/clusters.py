@@ -6,11 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from partloop.boxes import Floats, iou
-from partloop.consensus.groups import Ints, match, median, pairs, winners
+from partloop.consensus.groups import Ints, largest, match, median, pairs, winners
 from partloop.consensus.table import Table
+from partloop.errors import PartloopError
 
 SAME_OBJECT = 0.3
 """The IoU from which two boxes may be about one object."""
+MOST_PAIRS = 50_000_000
+"""The limit on a question's boxes times its distinct objects, which is what clustering it costs."""
 _PAIRS_AT_ONCE = 1 << 16
 
 
@@ -32,9 +35,15 @@ def cluster_boxes(table: Table, priority: Floats) -> Clusters:
     """In each photo the free box of highest priority takes its closest box from every answer, and so on."""
     leader = np.empty(len(table.boxes), dtype=np.intp)
     free = np.arange(len(leader))
+    drawn = np.bincount(table.box_question, minlength=len(table.questions))
+    fewest = largest(table.question, table.box_counts.astype(np.float64), len(drawn))
+    turn = 0
     while len(free):
+        turn += 1
         photo, answer = _renumber(table.box_question[free]), _renumber(table.answer[free])
         leaders = winners(photo, priority[free])
+        open_ = table.box_question[free[leaders]]
+        _refuse(table, open_[drawn[open_] * np.maximum(fewest[open_], turn) > MOST_PAIRS])
         closeness = iou(table.boxes.take(free, axis=0), table.boxes.take(free[leaders][photo], axis=0))
         closeness[leaders] = np.inf
         near = np.flatnonzero(closeness >= SAME_OBJECT)
@@ -90,6 +99,14 @@ def match_answers(table: Table, box: Ints, other: Ints, merit: Floats) -> Ints:
     """The links that pair off each answer's boxes with the `other` things, one to one."""
     slot = np.unique(table.answer[box] * (other.max(initial=0) + 1) + other, return_inverse=True)[1]
     return match(box, slot, merit)
+
+
+def _refuse(table: Table, too_large: Ints) -> None:
+    if len(too_large):
+        raise PartloopError(
+            f"on {table.questions[too_large[0]][0]}, the boxes times the objects exceed {MOST_PAIRS:,}; "
+            "cut the photo into tiles, or give fewer of its answers"
+        )
 
 
 def _renumber(ordered: Ints) -> Ints:
