@@ -3,12 +3,19 @@ project(partloop VERSION 0.1.0 LANGUAGES CXX)
 
 option(PARTLOOP_WERROR "Treat warnings as errors" OFF)
 option(PARTLOOP_TESTS "Build the C++ tests" OFF)
+option(PARTLOOP_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+if(PARTLOOP_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS)
+  add_link_options(${sanitizers})
+endif()
 
 if(SKBUILD)
   # The wheel takes Eigen from the cmeel-eigen build requirement.
@@ -23,7 +30,6 @@ target_compile_options(partloop_warnings INTERFACE -Wall -Wextra $<$<BOOL:${PART
 set(sources
   src/base/buffer.cpp
   src/base/parallel.cpp
-  src/detect/cascade.cpp
   src/detect/detector.cpp
   src/detect/filter_bank.cpp
   src/detect/grid_search.cpp
@@ -92,3 +98,20 @@ partloop_add_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   partloop_add_kernels(avx2 -mavx2 -mfma)
 endif()
+
+if(PARTLOOP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME library)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/partloop)
+write_basic_package_version_file(partloopConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(TARGETS partloop EXPORT partloopTargets)
+install(DIRECTORY include/partloop DESTINATION include)
+install(EXPORT partloopTargets NAMESPACE partloop:: DESTINATION ${package_dir})
+install(FILES partloopConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/partloopConfigVersion.cmake
+  DESTINATION ${package_dir})
+install(FILES ../LICENSE ../NOTICE DESTINATION share/doc/partloop)

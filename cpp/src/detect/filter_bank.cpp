@@ -59,6 +59,7 @@ FilterBank::FilterBank(const std::vector<Cells>& filters) {
 }
 
 FilterBank::Responses FilterBank::correlate(const Cells& cells, int overhang) const {
+  if (blocks_.empty()) return {};
   // Tiles cover the positions at which a block touches the map; beyond them its response is constant.
   const int lead = std::min(overhang, kBlock - 1);
   const int tile_rows = (cells.rows + lead + kTileResponses - 1) / kTileResponses;

@@ -47,42 +47,51 @@ Prior LevelSearch::prior() const {
   return prior;
 }
 
-ScoreMap LevelSearch::score_roots(const FilterBank::Responses& roots, int filter) const {
-  ScoreMap scores(windows.rows, windows.cols, bias());
-  if (windows.rows > 0) roots.add(filter, windows.x, windows.y, scores.plane);
-  return scores;
+Rect LevelSearch::windows_around(const Box& box) const {
+  if (windows.rows == 0) return {};
+  const auto span = [&](float centre, int size, int first, int count) {
+    const int before = static_cast<int>(std::floor(centre / cell_pixels_ - size / 2.f)) - 1;
+    return std::pair(std::clamp(before, first, first + count - 1),
+                     std::clamp(before + 1, first, first + count - 1));
+  };
+  const auto [left, right] = span((box.x1 + box.x2) / 2, component.root.cols, windows.x, windows.cols);
+  const auto [top, bottom] = span((box.y1 + box.y2) / 2, component.root.rows, windows.y, windows.rows);
+  return {left, top, right - left + 1, bottom - top + 1};
 }
 
-void LevelSearch::add_parts(const FilterBank::Responses& parts, int first_filter,
-                            const ScoreMap& scores) const {
-  if (windows.rows == 0) return;
+ScoreMap LevelSearch::score_all(const FilterBank::Responses& roots, int root,
+                                const FilterBank::Responses& parts, int first_part) const {
+  ScoreMap scores(windows.rows, windows.cols, prior_score(component, prior()));
+  if (windows.rows == 0) return scores;
+  roots.add(root, windows.x, windows.y, scores.plane);
   const Buffer scratch(transform_scratch_floats(bounds.cols));
   Buffer summed;
   for (const Part& part : component.parts) {
-    add_best_moves(parts.of(first_filter++, corners_within(bounds, part.filter), summed),
+    add_best_moves(parts.of(first_part++, corners_within(bounds, part.filter), summed),
                    move_costs(part.deformation, reach_), fine_position(windows.x) + part.anchor_x - bounds.x,
                    fine_position(windows.y) + part.anchor_y - bounds.y, scores.plane, scratch.data());
   }
+  return scores;
 }
 
-float LevelSearch::response(const Filter& filter, int x, int y, Buffer& scratch) const {
-  return dot(filter, view_cells(coarse, {x, y, filter.cols, filter.rows}, scratch));
-}
-
-void LevelSearch::add_part(const Part& part, std::vector<Window>& some) const {
-  if (some.empty()) return;
-  int left = some[0].x, right = left, top = some[0].y, bottom = top;
-  for (const Window& window : some) {
-    left = std::min(left, window.x), right = std::max(right, window.x);
-    top = std::min(top, window.y), bottom = std::max(bottom, window.y);
+void LevelSearch::score_some(Window* first, Window* last) const {
+  const Filter& root = component.root;
+  const float bias = prior_score(component, prior());
+  int left = first->x, right = left, top = first->y, bottom = top;
+  Buffer scratch;
+  for (Window* window = first; window != last; ++window) {
+    window->score =
+        bias + dot(root, view_cells(coarse, {window->x, window->y, root.cols, root.rows}, scratch));
+    left = std::min(left, window->x), right = std::max(right, window->x);
+    top = std::min(top, window->y), bottom = std::max(bottom, window->y);
   }
-  PartResponses responses(part, reach_, fine, bounds,
-                          {fine_position(left) + part.anchor_x, fine_position(top) + part.anchor_y,
-                           2 * (right - left) + 1, 2 * (bottom - top) + 1});
-  for (Window& window : some) {
-    window.score +=
-        responses.best(fine_position(window.x) + part.anchor_x, fine_position(window.y) + part.anchor_y)
-            .score;
+  for (const Part& part : component.parts) {
+    const auto x = [&](int root_x) { return fine_position(root_x) + part.anchor_x; };
+    const auto y = [&](int root_y) { return fine_position(root_y) + part.anchor_y; };
+    PartResponses responses(part, reach_, fine, bounds,
+                            {x(left), y(top), x(right) - x(left) + 1, y(bottom) - y(top) + 1});
+    for (Window* window = first; window != last; ++window)
+      window->score += responses.best(x(window->x), y(window->y)).score;
   }
 }
 

@@ -21,17 +21,15 @@ class LevelSearch {
   static int fine_position(int coarse) { return 2 * coarse + 1; }
   Box frame(int x, int y) const;
   Prior prior() const;
-  float bias() const { return prior_score(component, prior()); }
 
-  /// The root's response and the bias, for every window.
-  ScoreMap score_roots(const FilterBank::Responses& roots, int filter) const;
-  /// Adds the parts, whose filters are numbered from `first_filter`, to every window's score.
-  void add_parts(const FilterBank::Responses& parts, int first_filter, const ScoreMap& scores) const;
+  /// The up to four windows whose centres surround that of `box`.
+  Rect windows_around(const Box& box) const;
 
-  /// A filter's response at an offset from one window's corner.
-  float response(const Filter& filter, int x, int y, Buffer& scratch) const;
-  /// Adds one part to the scores of a few windows.
-  void add_part(const Part& part, std::vector<Window>& some) const;
+  /// Every window's score, given which of the responses are its root's and its first part's.
+  ScoreMap score_all(const FilterBank::Responses& roots, int root, const FilterBank::Responses& parts,
+                     int first_part) const;
+  /// Sets the scores of a few windows, by dot products.
+  void score_some(Window* first, Window* last) const;
 
  private:
   int reach_, octave_;

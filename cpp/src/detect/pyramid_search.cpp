@@ -1,59 +1,60 @@
 #include "detect/pyramid_search.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
-#include <optional>
+#include <tuple>
 
 #include "base/geometry.hpp"
 #include "base/parallel.hpp"
 #include "base/tune.hpp"
-#include "detect/cascade.hpp"
+#include "detect/level_search.hpp"
 #include "detect/suppress.hpp"
 
 namespace partloop {
 namespace {
 
-// Built on first use, without a lock that a fork could leave held.
-class LazyBank {
- public:
-  void add(const Filter& filter) { filters_.push_back(cells_of(filter)); }
-  int size() const { return static_cast<int>(filters_.size()); }
-  ~LazyBank() { delete bank_.load(); }
+std::vector<Cells> roots_of(const Category& category) {
+  std::vector<Cells> filters;
+  for (const Component& component : category.components) filters.push_back(cells_of(component.root));
+  return filters;
+}
 
-  const FilterBank& get() const {
-    if (const FilterBank* ready = bank_.load()) return *ready;
-    auto built = std::make_unique<const FilterBank>(filters_);
-    const FilterBank* other = nullptr;
-    return bank_.compare_exchange_strong(other, built.get()) ? *built.release() : *other;
+std::vector<Cells> parts_of(const Category& category) {
+  std::vector<Cells> filters;
+  for (const Component& component : category.components) {
+    for (const Part& part : component.parts) filters.push_back(cells_of(part.filter));
   }
-
- private:
-  std::vector<Cells> filters_;
-  mutable std::atomic<const FilterBank*> bank_{nullptr};
-};
+  return filters;
+}
 
 class PyramidScanner : public Scanner {
  public:
-  explicit PyramidScanner(const Category& category) : category(category) {
+  explicit PyramidScanner(const Category& category)
+      : category(category), roots(roots_of(category)), parts(parts_of(category)) {
     for (const Component& component : category.components) {
-      first_part.push_back(parts.size());
-      roots.add(component.root);
-      for (const Part& part : component.parts) parts.add(part.filter);
-      sketch_filters.push_back(sketch(component));
-      part_guesses.push_back(guesses(component));
+      float squares = dot(component.root, cells_of(component.root));
+      for (const Part& part : component.parts) squares += dot(part.filter, cells_of(part.filter));
+      norms.push_back(std::sqrt(squares));
     }
-    for (const Filter& filter : sketch_filters) sketches.add(filter);
   }
 
   std::unique_ptr<Search> open(const Scene& scene) const override;
 
   const Category& category;
-  std::vector<int> first_part;
-  std::vector<Filter> sketch_filters;
-  std::vector<std::vector<Part>> part_guesses;
-  LazyBank roots, parts, sketches;
+  const FilterBank roots, parts;
+  /// Of each component's weights. HOG has a fixed scale, so this says how fast its score can change.
+  std::vector<float> norms;
 };
+
+template <class T>
+std::vector<T> joined(std::vector<std::vector<T>> lists) {
+  std::vector<T> all;
+  for (auto& list : lists) {
+    all.insert(all.end(), list.begin(), list.end());
+    list = {};
+  }
+  return all;
+}
 
 class PyramidSearch : public Search {
  public:
@@ -69,28 +70,38 @@ class PyramidSearch : public Search {
   }
 
   std::vector<Window> scan(const Query& query) const override {
-    const int begin = first_root_level(query.smallest), count = std::max(0, end_ - begin);
-    std::vector<std::vector<ScoreMap>> sketched(count);
-    std::vector<std::vector<float>> stage_floors;
-    float threshold = query.threshold;
-    if (query.effort != Effort::kFull && scanner_.parts.size() > 0) {
-      parallel_for(count, query.threads,
-                   [&](int i) { sketched[i] = score_roots(scanner_.sketches, begin + i); });
-      const auto probes = take_probes(sketched, begin, query);
-      threshold = std::max(threshold, score_of_last_needed(probes, query.top));
-      stage_floors =
-          floors(category, probes, threshold, query.effort == Effort::kRough ? TUNE(ZROUGH, 1) : TUNE(Z, 3));
-    }
+    const int begin = first_root_level(query.smallest);
+    const float share = query.effort == Effort::kRough ? TUNE(RSTRIDE, 0.6f) : 0.3f;
+    const int stride = query.effort == Effort::kFull
+                           ? 1
+                           : std::max<int>(1, std::lround(share * scene.pyramid.shape().interval));
+    const float slack = stride == 1                      ? 0
+                        : query.effort == Effort::kRough ? TUNE(RMARGIN, 0.1f)
+                                                         : TUNE(MARGIN, 0.3f);
+    const float widest = slack * *std::max_element(scanner_.norms.begin(), scanner_.norms.end());
 
-    std::vector<std::vector<Window>> found(count);
-    parallel_for(count, query.threads, [&](int i) {
-      auto pruned =
-          stage_floors.empty() ? std::nullopt : scan_pruned(begin + i, sketched[i], stage_floors, query);
-      found[i] = pruned ? std::move(*pruned) : scan_in_full(begin + i, threshold, query);
-    });
-    std::vector<Window> all;
-    for (const auto& some : found) all.insert(all.end(), some.begin(), some.end());
-    return all;
+    std::vector<int> scouted;
+    for (int level = begin; level < end_; level += stride)
+      scouted.push_back(std::min(level + stride / 2, end_ - 1));
+    std::vector<std::vector<Window>> found(scouted.size());
+    parallel_for(static_cast<int>(scouted.size()), query.threads,
+                 [&](int i) { found[i] = scan_level(scouted[i], query.threshold - widest, query); });
+    std::vector<Window> windows = joined(std::move(found));
+    if (stride == 1) return windows;
+
+    const auto leaders =
+        distinct(*this, above(windows, query.threshold), query.top > 0 ? query.top : kMostLeaders,
+                 category.max_iou, category.max_cover);
+    // Once there are enough distinct windows, none below the last is needed.
+    const float threshold = query.top > 0 && static_cast<int>(leaders.size()) == query.top
+                                ? leaders.back().score
+                                : query.threshold;
+    const auto nominees = nominate(windows, leaders, threshold, slack, stride, begin, scouted);
+    found.assign(nominees.size(), {});
+    parallel_for(static_cast<int>(nominees.size()), query.threads,
+                 [&](int i) { found[i] = score_nominees(begin + i, nominees[i], threshold, query); });
+    found.push_back(above(windows, std::max(query.threshold, threshold - widest)));
+    return joined(std::move(found));
   }
 
   std::vector<Window> overlapping(const Box& target, float min_iou) const override {
@@ -117,24 +128,8 @@ class PyramidSearch : public Search {
   }
 
   Window best_of(std::vector<Window> windows) const override {
-    Window best{0, 0, 0, 0, kNoThreshold};
-    Buffer scratch;
-    for (auto first = windows.begin(); first != windows.end();) {
-      const auto last = std::find_if(first, windows.end(), [&](const Window& window) {
-        return window.level != first->level || window.component != first->component;
-      });
-      const LevelSearch& search = at(first->level, first->component);
-      std::vector<Window> run(first, last);
-      for (Window& window : run) {
-        window.score = search.bias() + search.response(search.component.root, window.x, window.y, scratch);
-      }
-      for (const Part& part : search.component.parts) search.add_part(part, run);
-      for (const Window& window : run) {
-        if (!(window.score <= best.score)) best = window;
-      }
-      first = last;
-    }
-    return best;
+    score(windows);
+    return BestFirst(std::move(windows)).pop();
   }
 
   bool holds(const Window& window) const override {
@@ -173,94 +168,92 @@ class PyramidSearch : public Search {
            std::max(shape.first, first_level(category, scene.width, scene.height, shape.interval, smallest));
   }
 
-  std::vector<ScoreMap> score_roots(const LazyBank& bank, int level) const {
-    const auto responses = bank.get().correlate(scene.pyramid[level], overhang(category));
-    std::vector<ScoreMap> maps;
-    for (int c = 0; c < components_; ++c) maps.push_back(at(level, c).score_roots(responses, c));
-    return maps;
+  static std::vector<Window> above(const std::vector<Window>& windows, float threshold) {
+    std::vector<Window> kept;
+    std::copy_if(windows.begin(), windows.end(), std::back_inserter(kept),
+                 [&](const Window& window) { return window.score >= threshold; });
+    return kept;
   }
 
-  // Calls `use` on each admitted window that reaches `floor`, which `use` may raise.
-  template <class Use>
-  void each_above(int level, int component, const ScoreMap& scores, const float& floor, const Query& query,
-                  Use use) const {
-    const Rect& area = at(level, component).windows;
-    for (int y = 0; y < area.rows; ++y) {
-      for (int x = 0; x < area.cols; ++x) {
-        if (!(scores.at(x, y) >= floor)) continue;
-        const Window window{component, level, area.x + x, area.y + y, scores.at(x, y)};
-        if (query.admits(box(window))) use(window);
-      }
-    }
-  }
-
-  std::vector<Window> scan_in_full(int level, float threshold, const Query& query) const {
-    const auto scores = score_roots(scanner_.roots, level);
-    if (scanner_.parts.size() > 0) {
-      const auto responses = scanner_.parts.get().correlate(at(level, 0).fine, overhang(category));
-      for (int c = 0; c < components_; ++c)
-        at(level, c).add_parts(responses, scanner_.first_part[c], scores[c]);
-    }
+  // Scores every window of a level, in the frequency domain.
+  std::vector<Window> scan_level(int level, float threshold, const Query& query) const {
+    const auto roots = scanner_.roots.correlate(scene.pyramid[level], overhang(category));
+    const auto parts = scanner_.parts.correlate(at(level, 0).fine, overhang(category));
     std::vector<Window> found;
-    for (int c = 0; c < components_; ++c) {
-      each_above(level, c, scores[c], threshold, query,
-                 [&](const Window& window) { found.push_back(window); });
+    for (int c = 0, first_part = 0; c < components_; first_part += category.components[c++].parts.size()) {
+      const Rect& area = at(level, c).windows;
+      const ScoreMap scores = at(level, c).score_all(roots, c, parts, first_part);
+      for (int y = 0; y < area.rows; ++y) {
+        for (int x = 0; x < area.cols; ++x) {
+          if (!(scores.at(x, y) >= threshold)) continue;
+          const Window window{c, level, area.x + x, area.y + y, scores.at(x, y)};
+          if (query.avoid.empty() || query.admits(box(window))) found.push_back(window);
+        }
+      }
     }
     return found;
   }
 
-  // Nothing, if so many windows pass the first floor that scoring them all at once is cheaper.
-  std::optional<std::vector<Window>> scan_pruned(int level, const std::vector<ScoreMap>& sketched,
-                                                 const std::vector<std::vector<float>>& stage_floors,
-                                                 const Query& query) const {
-    std::vector<std::vector<Window>> hopeful(components_);
-    std::size_t count = 0;
-    for (int c = 0; c < components_; ++c) {
-      each_above(level, c, sketched[c], stage_floors[c][0], query,
-                 [&](const Window& window) { hopeful[c].push_back(window); });
-      count += hopeful[c].size();
-    }
-    const Cells& coarse = scene.pyramid[level];
-    if (count > TUNE(DENSE, 0.04f) * components_ * (coarse.rows + 5) * (coarse.cols + 5)) return std::nullopt;
-    std::vector<Window> found;
-    for (int c = 0; c < components_; ++c) {
-      complete(at(level, c), scanner_.part_guesses[c], stage_floors[c], hopeful[c]);
-      found.insert(found.end(), hopeful[c].begin(), hopeful[c].end());
-    }
-    return found;
-  }
-
-  // Each component's best sketched window in each of a few runs of levels, scored in full.
-  std::vector<Probe> take_probes(const std::vector<std::vector<ScoreMap>>& sketched, int begin,
-                                 const Query& query) const {
-    const int count = static_cast<int>(sketched.size());
-    const int runs = std::min(count, std::max(4, static_cast<int>(TUNE(PROBES, 36)) / components_));
-    std::vector<Probe> probes(runs * components_);
-    parallel_for(runs * components_, query.threads, [&](int item) {
-      const int run = item / components_, c = item % components_;
-      Window best{c, 0, 0, 0, kNoThreshold};
-      for (int i = run * count / runs; i < (run + 1) * count / runs; ++i) {
-        each_above(begin + i, c, sketched[i][c], best.score, query,
-                   [&](const Window& window) { best = window; });
+  // For each level from `begin`, the windows next to scouted ones that could gain enough to matter.
+  std::vector<std::vector<Window>> nominate(const std::vector<Window>& scouts,
+                                            const std::vector<Window>& leaders, float threshold, float slack,
+                                            int stride, int begin, const std::vector<int>& scouted) const {
+    std::vector<std::vector<Window>> nominees(std::max(0, end_ - begin));
+    std::vector<Box> leader_boxes;
+    for (const Window& leader : leaders) leader_boxes.push_back(box(leader));
+    for (const Window& scout : scouts) {
+      const float hope = scout.score + slack * scanner_.norms[scout.component];
+      if (hope < threshold) continue;
+      const Box own = box(scout), frame = at(scout.level, scout.component).frame(scout.x, scout.y);
+      bool beaten = false;
+      for (std::size_t i = 0; i < leaders.size() && leaders[i].score > hope && !beaten; ++i) {
+        beaten = surely_suppresses(category, leader_boxes[i], own);
       }
-      if (best.score > kNoThreshold) probes[item] = probe(at(best.level, c), scanner_.part_guesses[c], best);
-    });
-    const auto unusable = [](const Probe& probe) {
-      return probe.stages.empty() || !std::isfinite(probe.window.score);
-    };
-    probes.erase(std::remove_if(probes.begin(), probes.end(), unusable), probes.end());
-    return probes;
+      for (int level = std::max(begin, scout.level - stride / 2);
+           !beaten && level <= std::min(end_ - 1, scout.level + stride / 2); ++level) {
+        if (std::binary_search(scouted.begin(), scouted.end(), level)) continue;
+        const Rect near = at(level, scout.component).windows_around(frame);
+        for (int i = 0; i < near.rows * near.cols; ++i) {
+          nominees[level - begin].push_back(
+              {scout.component, level, near.x + i % near.cols, near.y + i / near.cols});
+        }
+      }
+    }
+    return nominees;
   }
 
-  // If `top` distinct probes reach a score, nothing below it is needed.
-  float score_of_last_needed(const std::vector<Probe>& probes, int top) const {
-    std::vector<Window> windows;
-    for (const Probe& probe : probes) windows.push_back(probe.window);
-    windows = distinct(*this, std::move(windows), top, category.max_iou, category.max_cover);
-    constexpr float kRounding = 1e-3f;
-    return top > 0 && static_cast<int>(windows.size()) == top ? windows.back().score - kRounding
-                                                              : kNoThreshold;
+  std::vector<Window> score_nominees(int level, std::vector<Window> windows, float threshold,
+                                     const Query& query) const {
+    const auto place = [](const Window& window) { return std::tie(window.component, window.y, window.x); };
+    std::sort(windows.begin(), windows.end(),
+              [&](const Window& a, const Window& b) { return place(a) < place(b); });
+    windows.erase(std::unique(windows.begin(), windows.end(),
+                              [&](const Window& a, const Window& b) { return place(a) == place(b); }),
+                  windows.end());
+    windows.erase(std::remove_if(windows.begin(), windows.end(),
+                                 [&](const Window& window) { return !query.admits(box(window)); }),
+                  windows.end());
+    // A window on its own costs about as much as 80 do in a whole level.
+    const Cells& cells = scene.pyramid[level];
+    if (80 * windows.size() > static_cast<std::size_t>(components_) * (cells.rows + 8) * (cells.cols + 8)) {
+      return scan_level(level, threshold, query);
+    }
+    score(windows);
+    return above(windows, threshold);
   }
+
+  // Windows of one level and component share work if they stand together.
+  void score(std::vector<Window>& windows) const {
+    for (Window *first = windows.data(), *end = first + windows.size(); first != end;) {
+      Window* last = std::find_if(first, end, [&](const Window& window) {
+        return window.level != first->level || window.component != first->component;
+      });
+      at(first->level, first->component).score_some(first, last);
+      first = last;
+    }
+  }
+
+  static constexpr int kMostLeaders = 256;
 
   const PyramidScanner& scanner_;
   int components_, begin_, end_;

@@ -5,8 +5,6 @@
 #include <limits>
 #include <numeric>
 
-#include "base/tune.hpp"
-
 namespace partloop {
 namespace {
 
@@ -18,11 +16,6 @@ Rect overlap(const Rect& a, const Rect& b) {
 
 Rect grow(const Rect& rect, int by) {
   return {rect.x - by, rect.y - by, rect.cols + 2 * by, rect.rows + 2 * by};
-}
-
-void add_cell(const float* cell, float scale, Filter& filter, int x, int y) {
-  float* out = &filter.weights[(y * filter.cols + x) * filter.channels];
-  for (int c = 0; c < filter.channels; ++c) out[c] += scale * cell[c];
 }
 
 }  // namespace
@@ -120,29 +113,14 @@ std::vector<Box> part_boxes(const Component& component, const Site& site, const 
   return boxes;
 }
 
-Part shrink(const Part& part, const Filter& root) {
-  const auto col = [&](int x) { return std::clamp(floor_div(part.anchor_x + x, 2), 0, root.cols - 1); };
-  const auto row = [&](int y) { return std::clamp(floor_div(part.anchor_y + y, 2), 0, root.rows - 1); };
-  const Cells fine = cells_of(part.filter);
-  Part coarse{zero_filter(row(fine.rows - 1) - row(0) + 1, col(fine.cols - 1) - col(0) + 1, fine.channels),
-              col(0),
-              row(0),
-              {}};
-  for (int y = 0; y < fine.rows; ++y) {
-    for (int x = 0; x < fine.cols; ++x) {
-      add_cell(cell_at(fine, x, y), TUNE(SHRINK, 0.7f), coarse.filter, col(x) - col(0), row(y) - row(0));
-    }
-  }
-  return coarse;
-}
-
 Filter sketch(const Component& component) {
   Filter sum = component.root;
   for (const Part& part : component.parts) {
-    const Part coarse = shrink(part, component.root);
-    for (int y = 0; y < coarse.filter.rows; ++y) {
-      for (int x = 0; x < coarse.filter.cols; ++x) {
-        add_cell(cell_at(cells_of(coarse.filter), x, y), 1, sum, coarse.anchor_x + x, coarse.anchor_y + y);
+    const float* weight = part.filter.weights.data();
+    for (int y = part.anchor_y; y < part.anchor_y + part.filter.rows; ++y) {
+      for (int x = part.anchor_x; x < part.anchor_x + part.filter.cols; ++x) {
+        for (int c = 0; c < sum.channels; ++c)
+          sum.weights[(y / 2 * sum.cols + x / 2) * sum.channels + c] += *weight++;
       }
     }
   }

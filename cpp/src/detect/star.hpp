@@ -64,10 +64,7 @@ float prior_score(const Component& component, const Prior& prior);
 Placement place(const Component& component, int reach, const Site& site);
 std::vector<Box> part_boxes(const Component& component, const Site& site, const Placement& placement);
 
-/// A part as a filter at the root's resolution, anchored in root cells: a cheap guess at its score.
-Part shrink(const Part& part, const Filter& root);
-
-/// The root plus all its shrunken parts: one filter whose response follows the whole model's score.
+/// The root plus its parts, unmoved and at its own resolution: one filter that nearly gives the whole score.
 Filter sketch(const Component& component);
 
 }  // namespace partloop

@@ -7,7 +7,6 @@
 
 #include "base/geometry.hpp"
 #include "base/parallel.hpp"
-#include "base/tune.hpp"
 
 namespace partloop {
 namespace {
@@ -48,7 +47,6 @@ Detection describe(const Search& search, const Window& window) {
 std::vector<Detection> suppress(const Search& search, std::vector<Window> windows, int top) {
   const Category& category = search.category;
   std::vector<Detection> kept;
-  std::vector<Box> kept_windows;
   const auto gives_way = [&](const Box& box) {
     return std::any_of(kept.begin(), kept.end(), [&](const Detection& stronger) {
       return suppresses(stronger.box, box, category.max_iou, category.max_cover);
@@ -58,13 +56,11 @@ std::vector<Detection> suppress(const Search& search, std::vector<Window> window
        !queue.empty() && (top <= 0 || static_cast<int>(kept.size()) < top);) {
     const Window window = queue.pop();
     const Box box = search.box(window);
-    // Placing parts is the costly step, and regression cannot rescue a window that overlaps this deeply.
-    const auto deep = [](float limit) { return limit + (1 - limit) * TUNE(DEEP, 0.3f); };
-    if (std::any_of(kept.begin(), kept.end(), [&](const Detection& stronger) {
-          return suppresses(stronger.box, box, deep(category.max_iou), deep(category.max_cover));
-        })) {
-      continue;
-    }
+    // Placing parts is the costly step, so it is skipped where it could not change the outcome.
+    const auto beats = [&](const Detection& stronger) {
+      return surely_suppresses(category, stronger.box, box);
+    };
+    if (!has_area(box) || std::any_of(kept.begin(), kept.end(), beats)) continue;
     check_interrupt();
     Detection detection = describe(search, window);
     if (std::isfinite(detection.score) && !gives_way(detection.box)) kept.push_back(std::move(detection));
@@ -89,6 +85,11 @@ bool suppresses(const Box& stronger, const Box& weaker, float max_iou, float max
   const float shared = intersection(stronger, weaker);
   return (max_cover < 1 && shared > max_cover * weaker.area()) ||
          (max_iou < 1 && shared > max_iou * (stronger.area() + weaker.area() - shared));
+}
+
+bool surely_suppresses(const Category& category, const Box& stronger, const Box& weaker) {
+  const auto deeper = [](float limit) { return limit + (1 - limit) * 0.3f; };
+  return suppresses(stronger, weaker, deeper(category.max_iou), deeper(category.max_cover));
 }
 
 std::vector<Window> distinct(const Search& search, std::vector<Window> windows, int count, float max_iou,
