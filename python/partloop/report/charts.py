@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -89,10 +90,16 @@ def line_chart(
 def worker_chart(workers: Sequence[WorkerRow]) -> Chart:
     legend = []
     with _canvas("Tasks", "Accuracy") as (axes, svg):
-        for name, tint, careless in (("worker", colour(0), False), ("shown to be careless", ALARM, True)):
-            if points := {(w.tasks, round(w.score, 2)) for w in workers if w.careless == careless}:
-                x, y = np.transpose(sorted(points))
-                axes.plot(x, y, "X" if careless else "o", color=tint, alpha=0.6, mew=0, ms=7, clip_on=False)
+        for name, tint, careless in (
+            ("workers (larger: several)", colour(0), False),
+            ("shown to be careless", ALARM, True),
+        ):
+            if points := Counter((w.tasks, round(w.score, 2)) for w in workers if w.careless == careless):
+                x, y = np.transpose(list(points))
+                sizes = 40 * np.minimum(list(points.values()), 50) ** 0.5
+                axes.scatter(
+                    x, y, sizes, tint, marker="X" if careless else "o", alpha=0.6, lw=0, clip_on=False
+                )
                 legend.append((name, tint))
         axes.set(xscale="log", ylim=(0, 1), xlim=(0.8, 1.3 * max(10, *(worker.tasks for worker in workers))))
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
