@@ -1,0 +1,131 @@
+import json
+import shutil
+from dataclasses import asdict, replace
+
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import partloop
+from partloop.cli import main
+from partloop.labels import Labels
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def lines(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def test_train_again_in_the_same_folder_reflects_new_labels(
+    drawn, labels, cache, features, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PARTLOOP_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    backbone = ["--backbone", cache.backbone.name] if features == "deep" else []
+    for dish in ("pizza", "burger"):
+        photos = [
+            replace(photo, annotations=[replace(item, category="dish") for item in photo.objects(dish)])
+            for photo in labels.photos[::2]
+        ]
+        (tmp_path / "labels.json").unlink(missing_ok=True)
+        partloop.write_labels(Labels(["dish"], photos), tmp_path / "labels.json", "coco")
+        run(
+            "train",
+            "labels.json",
+            "-o",
+            "m",
+            "--features",
+            features,
+            "--images",
+            drawn,
+            "--threads",
+            1,
+            *backbone,
+        )
+        best = {
+            keyword: sum(
+                line["detections"][0]["score"]
+                for line in lines(run("detect", "m", drawn / "test" / keyword, "--json", "--top", 1))
+            )
+            for keyword in ("pizza", "burger")
+        }
+        assert max(best, key=best.get) == dish
+
+
+def test_train_refuses_early_and_writes_nothing(drawn, tmp_path):
+    source, hog = drawn / "search.json", ("--features", "hog")
+    assert (
+        "ramen" in run("train", source, "-o", tmp_path / "m", *hog, "--categories", "ramen", status=1).stderr
+    )
+    assert "overwrite" in run("train", source, "-o", source, *hog, status=2).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_detect_prints_a_line_a_photo_as_the_library_finds(hog_model, hog_file, drawn):
+    printed = lines(run("detect", hog_file, drawn / "test" / "pizza", "--json"))
+    assert [line["image"] for line in printed] == sorted(map(str, (drawn / "test" / "pizza").iterdir()))
+    assert any(line["detections"] for line in printed)
+    for line in printed:
+        expected = hog_model.detect(line["image"])
+        assert (line["width"], line["height"]) == (200, 150)
+        assert [each["label"] for each in line["detections"]] == expected.labels
+        for each, score, box in zip(line["detections"], expected.scores, expected.boxes, strict=True):
+            assert [each["score"], *each["box"]] == pytest.approx([score, *box], abs=1e-3)
+
+
+def test_top_and_threshold(hog_file, unseen):
+    detect = ("detect", hog_file, unseen.photos[0].path)
+    assert len(lines(run(*detect, "--json", "--top", 3, "--exact"))[0]["detections"]) == 6
+    assert "nothing found" in run(*detect, "--threshold", 50).stdout
+    assert "not both" in run(*detect, "--top", 1, "--threshold", 0, status=2).stderr
+
+
+def test_a_broken_photo_does_not_stop_a_batch(hog_file, unseen, tmp_path):
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    (folder / "a.jpg").write_bytes(unseen.photos[0].path.read_bytes()[:1500])
+    (folder / ".DS_Store").write_bytes(b"\0")
+    shutil.copy(unseen.photos[0].path, folder / "b.JPG")
+    result = run("detect", hog_file, folder, "--json", "--draw", tmp_path / "out", status=1)
+    assert [line["image"] for line in lines(result)] == [str(folder / "b.JPG")]
+    assert "a.jpg" in result.stderr
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["b.jpg"]
+
+
+def test_pictures_of_namesakes_are_all_kept_and_spare_the_photos(hog_file, drawn, tmp_path):
+    photos = [drawn / "test" / dish / "000.jpg" for dish in ("pizza", "burger")]
+    run("detect", hog_file, *photos, "--draw", tmp_path / "out")
+    assert len(list((tmp_path / "out").iterdir())) == 2
+    assert "overwrite" in run("detect", hog_file, photos[0], "--draw", photos[0].parent, status=1).stderr
+
+
+def test_boxes_are_in_the_upright_photo(hog_model, hog_file, pizza, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(pizza).rotate(90, expand=True).save(tmp_path / "turned.jpg", exif=exif, quality=98)
+    (line,) = lines(run("detect", hog_file, tmp_path / "turned.jpg", "--json", "--top", 1))
+    assert (line["width"], line["height"]) == (200, 150)
+    assert line["detections"][0]["box"] == pytest.approx(hog_model.detect(pizza, top=1).boxes[0], abs=8)
+
+
+def test_evaluate_prints_the_librarys_scores(hog_model, hog_file, drawn, unseen):
+    expected = partloop.evaluate(hog_model, unseen)
+    (printed,) = lines(run("evaluate", hog_file, drawn / "test.json", "--json"))
+    assert set(printed["mean"]) == {"ap50", "precision", "recall", "f"}
+    assert printed["mean"] == asdict(expected.mean)
+    assert printed["categories"] == {name: asdict(scores) for name, scores in expected.categories.items()}
+    assert (
+        f"{expected.mean.ap50:.3f}" in run("evaluate", hog_file, drawn / "test.json").stdout.splitlines()[-1]
+    )
+
+
+def test_a_file_that_is_no_model_gets_a_plain_error(drawn):
+    for command in ("detect", "evaluate"):
+        assert (
+            "not a partloop model" in run(command, drawn / "test.json", drawn / "test.json", status=1).stderr
+        )
