@@ -21,6 +21,7 @@ from partloop.pools import Item, Result, cluster_in_use
 try:
     import cloudpickle
     import distributed
+    from distributed.comm import CommClosedError
 except ImportError as error:
     raise PartloopError("a scheduler needs Dask: install partloop with its extra, [dask]") from error
 
@@ -80,28 +81,25 @@ class Cluster:
             raise PartloopError(
                 "one task ended several Dask workers in turn; see their logs, and give them more memory"
             ) from error
-        except CancelledError as error:
-            raise _lost() from error
+        except Exception as error:  # A lost connection shows in many forms.
+            if isinstance(error, CancelledError | CommClosedError) or self._client.status != "running":
+                raise PartloopError(
+                    "the Dask scheduler has gone away; start it, and run this again"
+                ) from error
+            raise
         finally:
             for future in waiting:
                 future.release()
 
     def _count_threads(self) -> int:
         if self._client.status != "running":
-            raise _lost()
+            raise CommClosedError
         if self._threads is None or time.monotonic() > self._counted + _RECOUNT_SECONDS:
-            try:
-                threads = sum(self._client.nthreads().values())
-            except OSError as error:
-                raise _lost() from error
+            threads = sum(self._client.nthreads().values())
             if not threads and self._threads != 0:
                 log.info("Waiting for Dask workers")
             self._threads, self._counted = threads, time.monotonic()
         return self._threads
-
-
-def _lost() -> PartloopError:
-    return PartloopError("the Dask scheduler has gone away; start it, and run this again")
 
 
 def _finishes_soon(future: "distributed.Future[Any]") -> bool:

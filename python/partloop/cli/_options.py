@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import logging
 from pathlib import Path
 
 import click
@@ -17,6 +18,7 @@ def _connect(context: click.Context, _: click.Parameter, address: str | None) ->
     if address is not None:
         from partloop.cluster import use_cluster
 
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It logs tracebacks of what we report.
         context.find_root().with_resource(use_cluster(address))
 
 

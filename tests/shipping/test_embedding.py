@@ -1,0 +1,64 @@
+import multiprocessing
+import os
+import subprocess
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import partloop
+from partloop.photos import find_photos, read_photo
+
+
+@pytest.fixture(scope="module")
+def examples():
+    if "PARTLOOP_EXAMPLES" not in os.environ:
+        pytest.skip("set PARTLOOP_EXAMPLES to the folder where examples/cpp is built, as .ci/run does")
+    return Path(os.environ["PARTLOOP_EXAMPLES"])
+
+
+def assert_same_boxes(studio, model, command, tmp_path):
+    compared = 0
+    for path in find_photos([studio / "test"]):
+        pixels = read_photo(path)[:, :197]  # Rows of an odd length, which the HOG example pads.
+        Image.fromarray(pixels).save(tmp_path / "photo.ppm")
+        printed = subprocess.check_output([*command, tmp_path / "photo.ppm"], text=True)
+        rows = [line.split(" ", 5) for line in printed.splitlines()]
+        found = partloop.load(model).detect(pixels)
+        assert [row[5] for row in rows] == found.labels
+        numbers = np.array([row[:5] for row in rows], float).reshape(-1, 5)
+        np.testing.assert_allclose(numbers[:, :4], found.boxes, atol=0.05)
+        np.testing.assert_allclose(numbers[:, 4], found.scores, atol=0.001)
+        compared += len(found)
+    assert compared
+
+
+def test_the_hog_example_finds_what_python_does(examples, studio, tmp_path):
+    model = studio / "hog.partloop"
+    assert_same_boxes(studio, model, [examples / "detect_hog", model], tmp_path)
+
+
+def test_the_deep_example_finds_what_python_does(examples, studio, dinov2, cli, tmp_path):
+    model, backbone = tmp_path / "deep.partloop", tmp_path / "backbone.onnx"
+    partloop.train(studio / "test.json", backbone=dinov2, patches=144).save(model)
+    cli("backbone", "export", "-o", backbone)
+    assert_same_boxes(studio, model, [examples / "detect_deep", model, backbone], tmp_path)
+
+
+def test_an_example_names_what_is_wrong(examples, studio, tmp_path):
+    Image.new("RGB", (64, 64)).save(tmp_path / "photo.ppm")
+    command = [examples / "detect_hog", studio / "deep.partloop", tmp_path / "photo.ppm"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "deep" in done.stderr
+
+
+@pytest.mark.parametrize("features", ["hog", "deep"])
+def test_a_model_can_be_sent_to_another_process(studio, features):
+    model, photos = partloop.load(studio / f"{features}.partloop"), find_photos([studio / "test"])
+    here = [model.detect(photo).boxes.tolist() for photo in photos]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert [found.boxes.tolist() for found in pool.map(model.detect, photos)] == here
+    assert any(here)

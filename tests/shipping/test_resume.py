@@ -1,0 +1,54 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from dask_cluster import wait_until
+
+
+@pytest.fixture(autouse=True)
+def _in_studio(studio, monkeypatch):
+    monkeypatch.chdir(studio)
+
+
+def test_a_killed_batch_goes_on_to_the_same_file(cli, tmp_path):
+    command = ["detect", "hog.partloop", "search", "test", "--exact", "--threads", "1", "--resume"]
+    whole, stopped = tmp_path / "whole.jsonl", tmp_path / "stopped.jsonl"
+    cli(*command, whole)
+    with subprocess.Popen([sys.executable, "-m", "partloop", *command, stopped]) as process:
+        wait_until(lambda: stopped.exists() and stopped.stat().st_size)
+        process.kill()
+    assert "already has" in cli(*command, stopped).stderr
+    assert stopped.read_bytes() == whole.read_bytes()
+
+
+def test_it_goes_on_from_any_byte_and_searches_nothing_twice(cli, tmp_path):
+    command, file = ["detect", "deep.partloop", "test", "--top", 1], tmp_path / "out.jsonl"
+    printed = cli(*command, "--json", "--coco", tmp_path / "direct.json").stdout
+    cli(*command, "--resume", file)
+    whole = file.read_bytes()
+    for line, direct in zip(whole.splitlines(), printed.splitlines(), strict=True):
+        assert json.loads(line).items() > json.loads(direct).items()
+    for size in (0, 5, whole.index(b"\n"), whole.index(b"\n") + 1, len(whole) // 2, len(whole)):
+        file.write_bytes(whole[:size])
+        drawn = tmp_path / str(size)
+        cli(*command, "--resume", file, "--coco", tmp_path / "resumed.json", "--draw", drawn)
+        assert file.read_bytes() == whole
+        assert (tmp_path / "resumed.json").read_bytes() == (tmp_path / "direct.json").read_bytes()
+        assert len(list(drawn.iterdir())) == whole[size:].count(b"\n")
+
+
+@pytest.mark.parametrize("other", [["hog.partloop"], ["deep.partloop", "--top", 1]])
+def test_two_searches_are_never_mixed(cli, tmp_path, other):
+    file = tmp_path / "out.jsonl"
+    cli("detect", "deep.partloop", "test", "--resume", file)
+    before = file.read_bytes()
+    assert "name a new file" in cli("detect", *other, "search", "--resume", file, status=1).stderr
+    assert file.read_bytes() == before
+
+
+def test_another_file_is_left_alone(cli, tmp_path):
+    (tmp_path / "notes").write_text("no newline")
+    cli("detect", "deep.partloop", "test", "--resume", tmp_path / "notes", status=1)
+    assert (tmp_path / "notes").read_text() == "no newline"
