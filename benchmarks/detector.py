@@ -88,7 +88,7 @@ def categories(pixels):
 def first_calls(model):
     pixels = cyclist((640, 480))
     for name, exact in SEARCHES.items():
-        first, later, before, after = in_new_process(fresh_detection, model, pixels, exact)
+        first, later, before, after = in_new_process(fresh_detection, model, (640, 480), exact)
         detect = partial(model.detect, threshold=THRESHOLD, exact=exact, threads=1)
         detect(pixels)
         new_size = np.median([timed(detect, pixels[crop:, crop:])[0] for crop in range(1, 8)])

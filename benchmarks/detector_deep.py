@@ -13,8 +13,7 @@ PHOTOS = 30
 
 def main():
     search, test = dishes()
-    backbone = open_backbone(threads=1)
-    cache = FeatureCache(backbone)
+    cache = FeatureCache(open_backbone(threads=1))
     # Untimed, on all threads: it fills the cache.
     model = partloop.train(search)
     patches = model.patches

@@ -3,12 +3,11 @@
 import argparse
 
 from benchmarks.detector_tools import (
-    cyclist,
     data,
     fresh_detection,
     in_new_process,
+    megabytes,
     ms,
-    peak_megabytes,
     table,
     timed,
     voc_model,
@@ -24,24 +23,24 @@ CATEGORY = "dining table"
 def sizes():
     model = voc_model()
     for width, height in SIZES:
-        row, pixels = [f"{width}x{height}"], cyclist((width, height))
+        row = [f"{width}x{height}"]
         for exact in (True, False):
-            _, seconds, before, after = in_new_process(fresh_detection, model, pixels, exact)
+            _, seconds, before, after = in_new_process(fresh_detection, model, (width, height), exact)
             row += [ms(seconds), ms(seconds * 1e6 / (width * height)), f"{after - before:,.0f}"]
         yield row
 
 
 def fresh_training(labels):
-    return timed(partloop.train, labels, "hog", categories=[CATEGORY], threads=1)[0], peak_megabytes()
+    return timed(partloop.train, labels, "hog", categories=[CATEGORY], threads=1)[0], megabytes()
 
 
 def trainings(counts):
     labels = partloop.read_labels(data("scenes/train.json"))
     for count in counts:
         photos = labels.photos[:count]
-        seconds, megabytes = in_new_process(fresh_training, Labels(labels.categories, photos))
+        seconds, peak = in_new_process(fresh_training, Labels(labels.categories, photos))
         boxes = sum(len(photo.objects(CATEGORY)) for photo in photos)
-        yield f"{count:,}", boxes, f"{seconds:.1f}", ms(seconds / count), f"{megabytes:,.0f}"
+        yield f"{count:,}", boxes, f"{seconds:.1f}", ms(seconds / count), f"{peak:,.0f}"
 
 
 def main():

@@ -60,9 +60,10 @@ def instruction_set(name):
     _core.use_instruction_set(before)
 
 
-def peak_megabytes():
+def megabytes(kind="VmHWM"):
+    """This process's peak memory or, with "VmRSS", its present memory."""
     lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
+    return next(int(line.split()[1]) for line in lines if line.startswith(kind)) / 1024
 
 
 def in_new_process(function, *arguments):
@@ -70,11 +71,12 @@ def in_new_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def fresh_detection(model, pixels, exact):
-    """For a new process: the seconds of a first and of a later call, and the peak MB before and after."""
-    before = peak_megabytes()
+def fresh_detection(model, size, exact):
+    """For a new process: the seconds of a first and of a later call, the MB before, and the peak MB."""
+    pixels = cyclist(size)
+    before = megabytes("VmRSS")
     first, *later = (timed(model.detect, pixels, THRESHOLD, exact, threads=1)[0] for _ in range(3))
-    return first, min(later), before, peak_megabytes()
+    return first, min(later), before, megabytes()
 
 
 def ms(seconds):
