@@ -5,8 +5,8 @@ PYTHON ?= python3
 DEMO ?= demo
 # Where `make install-cpp` puts the C++ library.
 PREFIX ?= build/installed
-# ON makes the compiler's warnings errors.
-WERROR ?= OFF
+# ON makes the compiler's warnings errors. The build remembers it until it is set to OFF.
+WERROR ?=
 
 BUILD := build/dev
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
@@ -61,7 +61,7 @@ $(BUILD)/installed: .venv/base.txt $(SOURCES)
 	@touch .venv/build-started
 	$(PIP) --no-build-isolation --no-deps --editable . -C build-dir=$(BUILD) \
 		-C build.targets=partloop_modules -C cmake.define.PARTLOOP_TESTS=ON \
-		-C cmake.define.PARTLOOP_WERROR=$(WERROR)
+		$(WERROR:%=-C cmake.define.PARTLOOP_WERROR=%)
 	@mv .venv/build-started $@
 
 # Installs one of pyproject.toml's extras; `base` is what building and running need.

@@ -16,6 +16,7 @@ if(ONNXRUNTIME_ROOT)
   add_executable(detect_deep detect_deep.cpp)
   target_include_directories(detect_deep SYSTEM PRIVATE ${onnxruntime_headers})
   target_link_libraries(detect_deep PRIVATE partloop::partloop ${onnxruntime_library})
-  # ONNX Runtime may bring a newer C++ runtime than the compiler's, which only the loader will see.
-  target_link_options(detect_deep PRIVATE LINKER:--allow-shlib-undefined LINKER:--disable-new-dtags)
+  # conda-forge brings newer C++ and OpenMP runtimes than the compiler's. The loader must prefer them.
+  set_target_properties(detect_deep PROPERTIES SKIP_BUILD_RPATH ON)
+  target_link_options(detect_deep PRIVATE LINKER:-rpath,${ONNXRUNTIME_ROOT}/lib LINKER:--allow-shlib-undefined)
 endif()

@@ -30,7 +30,9 @@ int main(int argc, char** argv) try {
   setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/0);
   Ort::Env environment(ORT_LOGGING_LEVEL_ERROR);
   environment.DisableTelemetryEvents();
-  Ort::Session backbone(environment, argv[2], Ort::SessionOptions().SetIntraOpNumThreads(1));
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(1);
+  Ort::Session backbone(environment, argv[2], options);
 
   std::vector<Ort::Value> tensors;  // These own what the grids point to.
   std::vector<partloop::Grid> grids;
