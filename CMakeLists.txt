@@ -21,4 +21,5 @@ if(SKBUILD)
   endfunction()
 
   partloop_add_module(_core bindings/core.cpp bindings/model.cpp bindings/kernels.cpp bindings/train.cpp)
+  partloop_add_module(_context bindings/context.cpp)
 endif()

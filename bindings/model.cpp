@@ -1,4 +1,5 @@
 #include "core.hpp"
+#include "rescoring.hpp"
 
 namespace partloop::bindings {
 namespace {
@@ -56,6 +57,8 @@ void bind_structure(py::module_& module) {
       .def_readonly("name", &Category::name)
       .def_readonly("components", &Category::components)
       .def_readonly("threshold", &Category::threshold)
+      .def_readonly("slope", &Category::slope)
+      .def_readonly("offset", &Category::offset)
       .def_readonly("reach", &Category::reach)
       .def_readonly("smallest", &Category::smallest)
       .def_readonly("max_iou", &Category::max_iou)
@@ -94,6 +97,16 @@ void bind_model(py::module_& module) {
             return Detector(combine(models));
           },
           "detectors"_a)
+      .def(
+          "with_rescoring",
+          [](const Detector& self, const std::array<Floats, 4>& weights) {
+            Model model = self.model();
+            model.rescorings = {to_rescoring(weights)};
+            return Detector(std::move(model));
+          },
+          "weights"_a)
+      .def_property_readonly("rescored",
+                             [](const Detector& self) { return !self.model().rescorings.empty(); })
       .def("to_bytes", [](const Detector& self) { return py::bytes(serialize(self.model())); })
       .def_property_readonly("categories",
                              [](const Detector& self) -> const auto& { return self.model().categories; })

@@ -30,12 +30,15 @@ target_compile_options(partloop_warnings INTERFACE -Wall -Wextra $<$<BOOL:${PART
 set(sources
   src/base/buffer.cpp
   src/base/parallel.cpp
+  src/context/mean_field.cpp
+  src/context/rescoring.cpp
   src/detect/detector.cpp
   src/detect/filter_bank.cpp
   src/detect/grid_search.cpp
   src/detect/kernels.cpp
   src/detect/level_search.cpp
   src/detect/pyramid_search.cpp
+  src/detect/rescore.cpp
   src/detect/search.cpp
   src/detect/star.cpp
   src/detect/suppress.cpp
@@ -63,6 +66,8 @@ set(sources
 # Compiled once for each instruction set.
 set(kernels
   src/base/matrix.kernel.cpp
+  src/context/factored.kernel.cpp
+  src/context/network.kernel.cpp
   src/detect/score.kernel.cpp
   src/detect/spectrum.kernel.cpp
   src/features/hog.kernel.cpp

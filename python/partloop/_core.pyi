@@ -52,6 +52,8 @@ class Category:
     name: str
     components: list[Component]
     threshold: float
+    slope: float
+    offset: float
     reach: int
     smallest: float
     max_iou: float
@@ -81,7 +83,9 @@ class Detector:
     def from_bytes(content: bytes) -> Detector: ...
     @staticmethod
     def combine(detectors: Sequence[Detector]) -> Detector: ...
+    def with_rescoring(self, weights: Sequence[ArrayLike]) -> Detector: ...
     def to_bytes(self) -> bytes: ...
+    rescored: bool
     categories: list[Category]
     deep: bool
     backbone: str

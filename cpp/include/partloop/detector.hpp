@@ -14,7 +14,7 @@ namespace partloop {
 struct Detection {
   int category = 0;  ///< Index into Model::categories.
   Box box;
-  float score = 0;        ///< The model's raw margin, always computed in full.
+  float score = 0;        ///< The model's margin, computed in full and moved by any rescoring.
   float probability = 0;  ///< NaN for a model that is not calibrated.
   std::vector<Box> parts;
 };

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "partloop/rescoring.hpp"
+
 namespace partloop {
 
 enum class Features : std::int32_t { kHog, kDeep };
@@ -91,6 +93,8 @@ struct Model {
   std::string backbone;           ///< Deep only: its name or path, as the user gave it.
   std::string backbone_identity;  ///< Deep only: changes whenever the backbone's output would.
   std::vector<Category> categories;
+  /// Groups of categories whose detections rescore one another, in the categories' order.
+  std::vector<context::Rescoring> rescorings{};
 };
 
 /// The probability that a detection with this score is right; NaN if the category is not calibrated.

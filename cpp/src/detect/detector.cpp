@@ -6,6 +6,7 @@
 
 #include "base/parallel.hpp"
 #include "detect/pyramid_search.hpp"
+#include "detect/rescore.hpp"
 #include "detect/suppress.hpp"
 #include "features/grid.hpp"
 
@@ -27,9 +28,14 @@ float smallest_wanted(const Category& category, const DetectOptions& options) {
   return options.exact ? 0 : category.smallest;
 }
 
+float lowest_wanted(const Category& category, const DetectOptions& options) {
+  return options.threshold.value_or(options.top > 0 ? kNoThreshold : category.threshold);
+}
+
 // Runs `open(category)` and searches the result, for every category.
 template <class Open>
-std::vector<Detection> find_all(const Model& model, const DetectOptions& options, Open open) {
+std::vector<Detection> find_all(const Model& model, const DetectOptions& options, const Scene& photo,
+                                Open open) {
   const int count = static_cast<int>(model.categories.size());
   const bool by_category = model.features == Features::kDeep || count >= 4 * options.threads;
   std::vector<std::vector<Detection>> found(count);
@@ -37,8 +43,9 @@ std::vector<Detection> find_all(const Model& model, const DetectOptions& options
     const Category& category = model.categories[index];
     const auto search = open(index);
     Query query;
-    query.threshold = options.threshold.value_or(options.top > 0 ? kNoThreshold : category.threshold);
+    query.threshold = lowest_wanted(category, options);
     query.top = options.top;
+    widen_for_rescoring(model, index, query);
     query.effort = options.exact ? Effort::kFull : Effort::kDefault;
     query.smallest = smallest_wanted(category, options);
     query.threads = by_category ? 1 : options.threads;
@@ -48,6 +55,12 @@ std::vector<Detection> find_all(const Model& model, const DetectOptions& options
       detection.probability = probability(category, detection.score);
     }
   });
+  for (const context::Rescoring& rescoring : model.rescorings) {
+    rescore(model, rescoring, photo.width, photo.height, found);
+    for (int index = rescoring.first; index < rescoring.first + rescoring.count; ++index) {
+      keep_best(found[index], lowest_wanted(model.categories[index], options), options.top);
+    }
+  }
   std::vector<Detection> all;
   for (auto& some : found) std::move(some.begin(), some.end(), std::back_inserter(all));
   std::stable_sort(all.begin(), all.end(),
@@ -80,7 +93,7 @@ std::vector<Detection> Detector::detect(const Image& image, const DetectOptions&
   scene.width = image.width;
   scene.height = image.height;
   scene.pyramid = Pyramid(image, {image.width, image.height, interval, first}, options.threads);
-  return find_all(*model_, options, [&](int category) { return scanners_[category]->open(scene); });
+  return find_all(*model_, options, scene, [&](int category) { return scanners_[category]->open(scene); });
 }
 
 std::vector<int> Detector::resolutions() const {
@@ -105,7 +118,7 @@ std::vector<Detection> Detector::detect(const std::vector<Grid>& grids, const De
     scenes[i].height = grids[i].height;
     scenes[i].grid = checked_cells(grids[i]);
   }
-  return find_all(*model_, options, [&](int category) {
+  return find_all(*model_, options, scenes[0], [&](int category) {
     const auto resolution =
         std::find(needed.begin(), needed.end(), model_->categories[category].grid.patches);
     return scanners_[category]->open(scenes[resolution - needed.begin()]);

@@ -109,6 +109,15 @@ void validate(const Model& model) {
       throw Error("the model has two categories named '" + category.name + "'");
     validate(category, model.features);
   }
+  int next = 0;
+  for (const context::Rescoring& rescoring : model.rescorings) {
+    validate(rescoring);
+    require(within(rescoring.first, next, 1.0 * model.categories.size() - rescoring.count),
+            "its context weights belong to no categories");
+    for (next = rescoring.first; next < rescoring.first + rescoring.count; ++next) {
+      require(model.categories[next].slope > 1e-3f, "a rescored category is not calibrated");
+    }
+  }
 }
 
 Model combine(const std::vector<Model>& models) {
@@ -117,6 +126,9 @@ Model combine(const std::vector<Model>& models) {
   for (const Model& model : models) {
     if (model.features != all.features || model.backbone_identity != all.backbone_identity) {
       throw Error("models can be combined only if they use the same features and backbone");
+    }
+    for (const context::Rescoring& rescoring : model.rescorings) {
+      all.rescorings.emplace_back(rescoring).first += static_cast<int>(all.categories.size());
     }
     all.categories.insert(all.categories.end(), model.categories.begin(), model.categories.end());
   }

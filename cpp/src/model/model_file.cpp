@@ -38,9 +38,11 @@ void fields(Archive& io, Item& item) {
     io(item.grid.patches, item.grid.projection, item.grid.min_aspect, item.grid.max_aspect);
     io(item.max_iou, item.max_cover, item.threshold, item.slope, item.offset);
     io(item.memory.photos, item.memory.hard_negatives, item.memory.boxes_at_cold_start);
+  } else if constexpr (std::is_same_v<T, context::Rescoring>) {
+    io(item.first, item.count, item.width, item.own, item.other, item.geometry, item.output);
   } else {
     static_assert(std::is_same_v<T, Model>);
-    io(item.features, item.backbone, item.backbone_identity, item.categories);
+    io(item.features, item.backbone, item.backbone_identity, item.categories, item.rescorings);
   }
 }
 

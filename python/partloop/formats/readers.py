@@ -8,7 +8,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from partloop.errors import PartloopError
-from partloop.formats import coco, cvat, geometry, label_studio, manifest, mturk, table, table_rows, voc, yolo
+from partloop.formats import (
+    coco,
+    cvat,
+    geometry,
+    label_studio,
+    manifest,
+    mturk,
+    table,
+    table_rows,
+    visual_genome,
+    voc,
+    yolo,
+)
 from partloop.formats.class_lists import class_lists
 from partloop.formats.draft import Draft, LabelFile
 from partloop.formats.locate import locate_photos
@@ -169,6 +181,9 @@ def _read_file(path: Path, draft: Draft) -> str:
         if isinstance(document, dict) and "images" in document:
             coco.read(document, path, draft)
             return "COCO"
+        if visual_genome.is_objects(document):
+            visual_genome.read(document, path, draft)
+            return "Visual Genome"
         if (tasks := _tasks(document)) is None:
             raise _NotLabelsError(f'{path} is neither COCO, which lists "images", nor a Label Studio export')
         add_to_draft(label_studio.parse_tasks(tasks, draft.repairs, path), path, draft)

@@ -1,0 +1,20 @@
+// Applying a model's context weights to its detections.
+#pragma once
+
+#include "detect/search.hpp"
+#include "detect/suppress.hpp"
+#include "partloop/detector.hpp"
+
+namespace partloop {
+
+/// If the category is rescored, asks also for the detections that are evidence or that may rise.
+void widen_for_rescoring(const Model& model, int category, Query& query);
+
+/// Moves the scores and probabilities of the rescoring's categories; `found` has a list for each category.
+void rescore(const Model& model, const context::Rescoring& rescoring, int width, int height,
+             std::vector<std::vector<Detection>>& found);
+
+/// Leaves the best `top`, or all if it is 0, of those that reach `threshold`.
+void keep_best(std::vector<Detection>& detections, float threshold, int top);
+
+}  // namespace partloop

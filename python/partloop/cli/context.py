@@ -1,0 +1,139 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from partloop.cli import _options
+
+if TYPE_CHECKING:
+    from partloop.labels import Labels
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_labels = click.argument("labels", type=click.Path(exists=True, path_type=Path))
+_vectors = click.option(
+    "--vectors", type=_FILE, help="A word2vec or GloVe file.  [default: a multilingual text encoder]"
+)
+
+
+@click.group("context")
+def command() -> None:
+    """Name given boxes by their looks and by what occurs with them."""
+
+
+@command.command()
+@_labels
+@click.option(
+    "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model."
+)
+@click.option(
+    "--pairwise",
+    type=click.Choice(["words", "one-hot", "none"]),
+    default="words",
+    show_default=True,
+    help="What the pairwise term knows of a class.",
+)
+@_vectors
+@click.option("--preset", type=click.Choice(["paper"]), help="The paper's network and update.")
+@click.option(
+    "--samples", type=click.IntRange(0, 1000), help="With the preset; 0 sums over all classes.  [default: 10]"
+)
+@click.option("--aliases", type=_FILE, help="A table of labels to merge; see `partloop context aliases`.")
+@click.option("--classes", type=click.IntRange(min=2), help="Keep only so many of the commonest classes.")
+@click.option(
+    "--patches",
+    type=click.IntRange(16, 16384),
+    default=256,
+    show_default=True,
+    help="The backbone's resolution.",
+)
+@_options.images
+@_options.backbone
+@_options.device
+@_options.seed
+@_options.threads
+def train(
+    labels: Path,
+    output: Path,
+    pairwise: str,
+    vectors: Path | None,
+    preset: str | None,
+    samples: int | None,
+    aliases: Path | None,
+    classes: int | None,
+    patches: int,
+    images: Path | None,
+    backbone: str | None,
+    device: str,
+    seed: int,
+    threads: int | None,
+) -> None:
+    """Train on labelled boxes, in COCO, Visual Genome or any other format that partloop reads."""
+    from partloop import context
+    from partloop.backbone import FeatureCache, open_backbone
+    from partloop.files import require_writable
+
+    if output.exists() and any(output.samefile(given) for given in (labels, vectors, aliases) if given):
+        raise click.UsageError("the model would overwrite an input; choose another --output")
+    require_writable(output)
+    model = context.train(
+        _read(labels, images),
+        pairwise,
+        paper=preset == "paper",
+        samples=samples,
+        vectors=vectors,
+        aliases=context.read_aliases(aliases) if aliases else None,
+        most_classes=classes,
+        patches=patches,
+        cache=FeatureCache(open_backbone(backbone, threads=threads, device=device)),
+        seed=seed,
+    )
+    model.save(output)
+    click.echo(f"Wrote {output}: {len(model.classes)} classes")
+
+
+@command.command()
+@click.argument("model", type=_FILE)
+@_labels
+@_options.as_json
+@_options.images
+@_options.backbone
+@_options.device
+@_options.threads
+def evaluate(
+    model: Path,
+    labels: Path,
+    as_json: bool,
+    images: Path | None,
+    backbone: str | None,
+    device: str,
+    threads: int | None,
+) -> None:
+    """Give the share of boxes that a model names rightly."""
+    from partloop.context import load
+
+    result = load(model, backbone=backbone, threads=threads, device=device).evaluate(_read(labels, images))
+    if as_json:
+        click.echo(json.dumps(asdict(result)))
+    else:
+        click.echo(f"Accuracy {result.accuracy:.3f}; without context {result.accuracy_without_context:.3f}")
+
+
+@command.command("aliases")
+@_labels
+@_vectors
+def suggest(labels: Path, vectors: Path | None) -> None:
+    """Suggest labels to merge, as a table to review and then give to `train --aliases`."""
+    from partloop.context.aliases import as_table, suggest_aliases
+
+    click.echo(as_table(suggest_aliases(_read(labels, None), vectors)), nl=False)
+
+
+def _read(path: Path, images: Path | None) -> "Labels":
+    from partloop.formats import read_labels
+
+    labels = read_labels(path, images=images)
+    for note in labels.notes:
+        click.echo(note, err=True)
+    return labels

@@ -1,0 +1,145 @@
+"""Labelled boxes with their pooled features, many photos in one table."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from partloop._context import MAX_REGIONS
+from partloop.backbone import FeatureCache
+from partloop.errors import PartloopError
+from partloop.labels import Annotation, LabelledPhoto, Labels
+from partloop.photos import PhotoError, photo_size
+from partloop.pools import map_in_order
+from partloop.progress import progress
+
+log = logging.getLogger(__name__)
+Floats = NDArray[np.float32]
+Indices = NDArray[np.intp]
+Pooling = Callable[[Floats, Floats], Floats]
+"""From a (rows, cols, channels) grid and boxes as shares of the photo, a row of features for each box."""
+
+_ROI_BINS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Regions:
+    starts: Indices
+    """Photo p has the rows starts[p]:starts[p + 1] of the other arrays."""
+    boxes: Floats
+    """As shares of the photo's width and height."""
+    features: Floats
+    classes: Indices
+    weights: Floats
+    """How much each region counts in training."""
+
+    @property
+    def photos(self) -> int:
+        return len(self.starts) - 1
+
+    @staticmethod
+    def join(photos: list[tuple[Floats, Floats, Indices, Floats]]) -> "Regions":
+        """From each photo's boxes, features, classes and weights."""
+        boxes, features, classes, weights = zip(*photos, strict=True)
+        starts = np.cumsum([0, *map(len, boxes)])
+        return Regions(starts, *map(np.concatenate, (boxes, features, classes, weights)))
+
+    def take(self, photos: Indices) -> "Regions":
+        counts = self.starts[photos + 1] - self.starts[photos]
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        rows = np.arange(starts[-1]) + np.repeat(self.starts[photos] - starts[:-1], counts)
+        return Regions(starts, self.boxes[rows], self.features[rows], self.classes[rows], self.weights[rows])
+
+    def targets(self, classes: int) -> Floats:
+        """One-hot rows, weighted so that the loss is a mean."""
+        targets = np.zeros((len(self.classes), classes), np.float32)
+        targets[np.arange(len(targets)), self.classes] = self.weights / max(self.weights.sum(), 1)
+        return targets
+
+
+def mean_pooling(grid: Floats, boxes: Floats) -> Floats:
+    """The exact mean under each box, followed by the box's own size and place."""
+    rows, cols, channels = grid.shape
+
+    def coverage(low: Floats, high: Floats, cells: int) -> Floats:
+        edges = np.arange(cells, dtype=np.float32)
+        shares = np.maximum(np.minimum(high * cells, edges + 1) - np.maximum(low * cells, edges), 0)
+        normalised: Floats = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
+        return normalised
+
+    x1, y1, x2, y2 = boxes.T[..., None]
+    cells = coverage(y1, y2, rows)[:, :, None] * coverage(x1, x2, cols)[:, None]
+    means = cells.reshape(-1, rows * cols) @ grid.reshape(-1, channels)
+    return np.hstack([means, np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-4)), boxes])
+
+
+def roi_pooling(grid: Floats, boxes: Floats) -> Floats:
+    """Girshick's ROI pooling: the greatest value in each of 2 x 2 bins, rounded outwards to whole cells."""
+    rows, cols, channels = grid.shape
+
+    def bins(low: float, high: float, cells: int) -> list[slice]:
+        edges = np.linspace(low * cells, high * cells, _ROI_BINS + 1)
+        firsts = np.minimum(edges[:-1].astype(int), cells - 1)
+        return list(map(slice, firsts, np.maximum(np.ceil(edges[1:]).astype(int), firsts + 1)))
+
+    pooled = [
+        grid[down, across].max(axis=(0, 1))
+        for x1, y1, x2, y2 in boxes
+        for down in bins(y1, y2, rows)
+        for across in bins(x1, x2, cols)
+    ]
+    return np.array(pooled, np.float32).reshape(len(boxes), _ROI_BINS**2 * channels)
+
+
+def as_shares(boxes: object, size: tuple[int, int]) -> Floats:
+    shares: Floats = np.clip(np.array(boxes, np.float32).reshape(-1, 4) / np.float32(size * 2), 0, 1)
+    return shares
+
+
+def regions_of(
+    labels: Labels, class_of: Mapping[str, int], cache: FeatureCache, patches: int, pooling: Pooling
+) -> Regions:
+    """The boxes whose category is in `class_of`. Photos that cannot be read are reported and left out."""
+    work = []
+    for photo in labels.photos:
+        objects = [item for item in photo.annotations if item.category in class_of and not item.ignore]
+        if len(objects) > MAX_REGIONS:
+            raise PartloopError(f"{photo.name} has {len(objects):,} boxes; the limit is {MAX_REGIONS:,}")
+        if objects:
+            work.append((photo, objects))
+    if not work:
+        raise PartloopError(f"the labels have no boxes of {', '.join(list(class_of)[:5]) or 'any class'}")
+
+    def pool(job: tuple[LabelledPhoto, list[Annotation]]) -> tuple[Floats, Floats, Indices, Floats] | str:
+        photo, objects = job
+        if photo.path is None:
+            return f"{photo.name} was not found; name the photos' folder with --images"
+        try:
+            grid = cache.get(photo.path, patches, threads=1).grid
+            boxes = as_shares([item.box for item in objects], _size(photo, photo.path))
+        except PhotoError as error:
+            return str(error)
+        classes = np.array([class_of[item.category] for item in objects], np.intp)
+        return (
+            boxes,
+            pooling(grid, boxes),
+            classes,
+            np.array([item.probability for item in objects], np.float32),
+        )
+
+    results = list(
+        progress(map_in_order(pool, work, cache.backbone.threads), title="Features", total=len(work))
+    )
+    faults = [result for result in results if isinstance(result, str)]
+    if len(faults) == len(results):
+        raise PartloopError(f"none of the photos could be read: {faults[0]}")
+    if faults:
+        log.warning("Left out %d of %d photos, such as this one: %s", len(faults), len(results), faults[0])
+    return Regions.join([result for result in results if not isinstance(result, str)])
+
+
+def _size(photo: LabelledPhoto, path: Path) -> tuple[int, int]:
+    return (photo.width, photo.height) if photo.width and photo.height else photo_size(path)

@@ -1,0 +1,158 @@
+"""Training f and g together, by cross-entropy on the last iteration."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.special import softmax
+from threadpoolctl import threadpool_limits
+
+from partloop.backbone import DEFAULT_PATCHES, FeatureCache, open_backbone
+from partloop.context.aliases import class_indices, in_own_spelling, resolve
+from partloop.context.descent import Adam, batches, step_count
+from partloop.context.model import ContextModel, Network, pooling_of
+from partloop.context.pairwise import Field, Pairwise, one_hot
+from partloop.context.regions import Floats, Regions, regions_of
+from partloop.context.unary import Unary
+from partloop.context.words import unit, word_vectors
+from partloop.errors import PartloopError
+from partloop.labels import Labels
+from partloop.progress import progress
+
+log = logging.getLogger(__name__)
+MAX_CLASSES = 5000
+_FEWEST_STEPS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    factored: bool = True
+    width: int = 64
+    iterations: int = 2
+    samples: int = 0
+    hidden: int = 256
+    input_dropout: float = 0.1
+    hidden_dropout: float = 0.3
+    epochs: int = 8
+    rate: float = 2e-3
+    pair_rate: float = 2e-3
+    decay: float = 0.05
+    pair_decay: float = 0.05
+
+
+DEFAULT = Recipe()
+PAPER = Recipe(factored=False, samples=10)
+
+
+def train(
+    labels: Labels,
+    pairwise: str = "words",
+    *,
+    paper: bool = False,
+    samples: int | None = None,
+    vectors: Path | None = None,
+    aliases: Mapping[str, str] | None = None,
+    most_classes: int | None = None,
+    patches: int = DEFAULT_PATCHES,
+    cache: FeatureCache | None = None,
+    seed: int = 0,
+) -> ContextModel:
+    """A model that names given boxes. The backbone and the number of threads are those of `cache`.
+
+    pairwise: what g knows of a class: "words", "one-hot", or "none" for no g.
+    paper: the paper's network and update, with `samples` Gumbel-softmax samples (10; 0 is the full sum).
+    vectors: a word2vec or GloVe file; by default the names go through a multilingual text encoder.
+    aliases: for a label, the name that it is merged into.
+    most_classes: keep only so many of the commonest classes.
+    """
+    if pairwise not in ("words", "one-hot", "none"):
+        raise PartloopError(f"pairwise must be words, one-hot or none, not {pairwise!r}")
+    if samples is not None and not (paper and 0 <= samples <= 1000):
+        raise PartloopError(
+            "samples, from 0 to 1000, are for the paper's preset; the default samples nothing"
+        )
+    recipe = PAPER if paper else DEFAULT
+    if samples is not None:
+        recipe = replace(recipe, samples=samples)
+    aliases = resolve(in_own_spelling(aliases or {}, labels.categories))
+    classes = _classes(labels, aliases, most_classes)
+    inputs = class_vectors(classes, pairwise, vectors)
+    cache = cache or FeatureCache(open_backbone())
+    class_of = class_indices(labels.categories, classes, aliases)
+    regions = regions_of(labels, class_of, cache, patches, pooling_of(paper))
+    if inputs is not None and regions.photos == len(regions.boxes):
+        log.warning("No photo has two boxes, so there is no context to learn.")
+        inputs = None
+    network = alone = fit(regions, len(classes), None, recipe, seed)
+    if inputs is not None:
+        network = fit(regions, len(classes), inputs, recipe, seed, cache.backbone.threads)
+    return ContextModel(classes, aliases, paper, patches, cache.backbone, network, alone)
+
+
+def class_vectors(classes: list[str], pairwise: str, file: Path | None) -> Floats | None:
+    if pairwise == "words":
+        words = word_vectors(classes, file)
+        # Half of what all names share is taken away, so that what tells them apart is learnt as quickly.
+        return unit(words - 0.5 * words.mean(axis=0))
+    return one_hot(len(classes)) if pairwise == "one-hot" else None
+
+
+def fit(
+    regions: Regions, classes: int, vectors: Floats | None, recipe: Recipe, seed: int, threads: int = 1
+) -> Network:
+    """With no `vectors`, f alone. One seed gives f the same start, batches and dropout either way."""
+    random, pair_random = np.random.default_rng(seed).spawn(2)
+    steps = max(step_count(regions, recipe.epochs), _FEWEST_STEPS)
+    unary = Unary.untrained(regions.features, recipe.hidden, classes, random)
+    descent = Adam(unary.parameters, steps, recipe.rate, recipe.decay)
+    pairwise = None if vectors is None else Pairwise(vectors, recipe.factored, recipe.width, pair_random)
+    pair_descent = Adam(pairwise.parameters if pairwise else [], steps, recipe.pair_rate, recipe.pair_decay)
+
+    def field(pairwise: Pairwise) -> Field:
+        return Field(recipe.factored, recipe.iterations, recipe.samples, pairwise.weights())
+
+    def mask(share: float, *shape: int) -> Floats:
+        return (random.random(shape, np.float32) >= share) * np.float32(1 / (1 - share))
+
+    title = "Training with context" if pairwise else "Training without context"
+    # The products are small, and BLAS's idle threads would spin against the kernels'.
+    with threadpool_limits(1, "blas"):
+        for batch in progress(batches(regions, steps, random), title=title, total=steps, unit="step"):
+            rows, inputs = batch.features.shape
+            masks = mask(recipe.input_dropout, rows, inputs), mask(recipe.hidden_dropout, rows, recipe.hidden)
+            scores, backward = unary.forward(batch.features, *masks)
+            targets = batch.targets(classes)
+            if pairwise:
+                problem = field(pairwise).problem(batch.starts, batch.boxes, scores, pair_random)
+                _, gradient, of_weights = problem.loss_and_gradient(targets, threads)
+                pair_descent.update(pairwise.gradients(of_weights))
+            else:
+                gradient = softmax(scores, axis=1) * targets.sum(axis=1, keepdims=True) - targets
+            gradient[np.abs(gradient) < 1e-20] = 0  # Denormal numbers are slow.
+            descent.update(backward(gradient))
+    return Network(unary, field(pairwise) if pairwise else None)
+
+
+def _classes(labels: Labels, aliases: Mapping[str, str], most: int | None) -> list[str]:
+    if most is not None and most < 2:
+        raise PartloopError(f"at least two classes must be kept, not {most}")
+    counts = Counter(
+        aliases.get(item.category, item.category)
+        for photo in labels.photos
+        for item in photo.annotations
+        if not item.ignore
+    )
+    classes = sorted(name for name, _ in counts.most_common(most))
+    if len(classes) < 2:
+        raise PartloopError(
+            f"telling classes apart needs boxes of two or more; the labels have {len(classes)}"
+        )
+    if len(classes) > MAX_CLASSES:
+        raise PartloopError(
+            f"the labels have {len(classes):,} classes and the limit is {MAX_CLASSES:,}; "
+            "keep the commonest with --classes 100"
+        )
+    return classes

@@ -1,0 +1,58 @@
+"""f: a two-layer network from a region's features to its score for each class."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from partloop.context.regions import Floats
+
+
+def normal(random: np.random.Generator, deviation: float, *shape: int) -> Floats:
+    return deviation * random.standard_normal(shape, np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class Unary:
+    mean: Floats
+    gain: Floats
+    first: Floats
+    first_bias: Floats
+    second: Floats
+    second_bias: Floats
+
+    @staticmethod
+    def untrained(features: Floats, hidden: int, classes: int, random: np.random.Generator) -> "Unary":
+        sample = features[:: 1 + len(features) // 20_000]
+        deviation = sample.std(axis=0)
+        inputs = features.shape[1]
+        return Unary(
+            sample.mean(axis=0),
+            1 / np.maximum(deviation, 0.1 * deviation.mean() + 1e-6),
+            normal(random, (3 * inputs) ** -0.5, inputs, hidden),
+            np.zeros(hidden, np.float32),
+            normal(random, (3 * hidden) ** -0.5, hidden, classes),
+            np.zeros(classes, np.float32),
+        )
+
+    @property
+    def parameters(self) -> list[Floats]:
+        return [self.first, self.first_bias, self.second, self.second_bias]
+
+    def scores(self, features: Floats) -> Floats:
+        return self.forward(features)[0]
+
+    def forward(
+        self, features: Floats, input_mask: Floats | int = 1, hidden_mask: Floats | int = 1
+    ) -> tuple[Floats, Callable[[Floats], list[Floats]]]:
+        """The scores, and a function from their gradient to the parameters'. The masks are for dropout."""
+        inputs = (features - self.mean) * self.gain * input_mask
+        sums = inputs @ self.first + self.first_bias
+        passed = (sums > 0).astype(sums.dtype) * hidden_mask
+        hidden = sums * passed
+
+        def backward(gradient: Floats) -> list[Floats]:
+            inner = gradient @ self.second.T * passed
+            return [inputs.T @ inner, inner.sum(axis=0), hidden.T @ gradient, gradient.sum(axis=0)]
+
+        return hidden @ self.second + self.second_bias, backward
