@@ -42,7 +42,7 @@ def test_the_hog_example_finds_what_python_does(examples, studio, tmp_path):
 
 def test_the_deep_example_finds_what_python_does(examples, studio, dinov2, cli, tmp_path):
     model, backbone = tmp_path / "deep.partloop", tmp_path / "backbone.onnx"
-    partloop.train(studio / "test.json", backbone=dinov2, patches=144).save(model)
+    partloop.train(studio / "search.json", backbone=dinov2, patches=144).save(model)
     cli("backbone", "export", "-o", backbone)
     assert_same_boxes(studio, model, [examples / "detect_deep", model, backbone], tmp_path)
 
