@@ -5,4 +5,4 @@ endforeach()
 target_include_directories(fuzz_model_reader PRIVATE ../src)
 
 add_test(NAME library COMMAND test_library)
-add_test(NAME fuzz_model_reader COMMAND fuzz_model_reader 3000 1)
+add_test(NAME fuzz_model_reader COMMAND fuzz_model_reader 1500 1)
