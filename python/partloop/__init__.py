@@ -11,24 +11,24 @@ if TYPE_CHECKING:
     from partloop.consensus import merge as merge
     from partloop.detector import Detections as Detections
     from partloop.detector import Model as Model
-    from partloop.detector import Trainer as Trainer
     from partloop.detector import combine as combine
     from partloop.detector import evaluate as evaluate
     from partloop.detector import load as load
-    from partloop.detector import train as train
     from partloop.errors import PartloopError as PartloopError
     from partloop.formats import read_labels as read_labels
     from partloop.formats import write_labels as write_labels
     from partloop.loop.project import Project as Project
+    from partloop.training import Trainer as Trainer
+    from partloop.training import train as train
 
 _HOMES = {
     "Detections": "detector",
     "Model": "detector",
-    "Trainer": "detector",
+    "Trainer": "training",
     "combine": "detector",
     "evaluate": "detector",
     "load": "detector",
-    "train": "detector",
+    "train": "training",
     "PartloopError": "errors",
     "Project": "loop.project",
     "merge": "consensus",

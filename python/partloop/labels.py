@@ -50,6 +50,10 @@ class LabelledPhoto:
         """The probability that what lies outside this category's boxes is background."""
         return 1.0 if self.checked is None else self.checked.get(category, 0.0)
 
+    def tells_about(self, category: str) -> bool:
+        """Whether the category's detector has anything to learn from this photo."""
+        return self.completeness(category) > 0 or any(not item.ignore for item in self.objects(category))
+
 
 @dataclass(slots=True)
 class Labels:

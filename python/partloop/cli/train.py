@@ -21,6 +21,11 @@ from partloop.cli import _options
     help="The backbone's resolution.  [default: to suit the boxes]",
 )
 @click.option("--warm-start", type=click.Path(exists=True, dir_okay=False), help="A model of similar labels.")
+@click.option(
+    "--context/--no-context",
+    default=True,
+    help="Rescore detections by one another, if that helps.  [default: context]",
+)
 @_options.seed
 @_options.threads
 @_options.scheduler
@@ -34,14 +39,16 @@ def command(
     device: str,
     patches: int | None,
     warm_start: str | None,
+    context: bool,
     seed: int,
     threads: int | None,
 ) -> None:
     """Train a detector on labelled photos."""
-    from partloop.detector import Trainer, load
+    from partloop.detector import load
     from partloop.detector.inputs import as_labels
     from partloop.detector.training import report
     from partloop.files import require_writable
+    from partloop.training import Trainer
 
     if output.exists() and output.samefile(labels):
         raise click.UsageError("the model would overwrite the labels; choose another --output")
@@ -51,7 +58,9 @@ def command(
         from partloop.backbone import open_backbone
 
         network = open_backbone(backbone, threads=threads, device=device)
-    trainer = Trainer(features, backbone=network, patches=patches, seed=seed, threads=threads)
+    trainer = Trainer(
+        features, backbone=network, patches=patches, context=context, seed=seed, threads=threads
+    )
     chosen = None if categories is None else _options.names(categories)
     training = trainer.fit(as_labels(labels, images), chosen, load(warm_start) if warm_start else None)
     report(training)

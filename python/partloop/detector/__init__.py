@@ -4,7 +4,7 @@ from partloop.detector.detections import Detections
 from partloop.detector.drawing import draw
 from partloop.detector.evaluation import Evaluation, Scores, evaluate, score_detections
 from partloop.detector.model import Model, combine, load
-from partloop.detector.training import TooFewBoxes, Trainer, Training, train
+from partloop.detector.training import TooFewBoxes, Trainer, Training
 
 __all__ = [
     "Detections",
@@ -19,5 +19,4 @@ __all__ = [
     "evaluate",
     "load",
     "score_detections",
-    "train",
 ]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from partloop import _core
 from partloop.allowance import spare_memory
 from partloop.detector.detections import Detections, concatenate, from_core
-from partloop.detector.inputs import as_labels, readable_photos
+from partloop.detector.inputs import readable_photos
 from partloop.detector.model import Model
 from partloop.detector.resolution import choose_patches
 from partloop.errors import PartloopError
@@ -92,7 +92,7 @@ class Trainer:
         self, labels: Labels, categories: Iterable[str] | None = None, warm_start: Model | None = None
     ) -> Training:
         names = _chosen(labels, categories)
-        wanted = [photo for photo in labels.photos if any(_tells_about(photo, name) for name in names)]
+        wanted = [photo for photo in labels.photos if any(photo.tells_about(name) for name in names)]
         unreadable: list[str] = []
         photos = list(readable_photos(self._identify, wanted, self.threads, "Checking", unreadable))
         if warm_start is not None and warm_start.core.backbone_identity != self._backbone()[1]:
@@ -103,7 +103,7 @@ class Trainer:
             patches = self.patches or choose_patches(sized, names, warm_start.patches if warm_start else 0)
 
         jobs = [
-            _Job(name, [photo for photo in photos if _tells_about(photo.labels, name)], patches)
+            _Job(name, [photo for photo in photos if photo.labels.tells_about(name)], patches)
             for name in names
         ]
         fit = partial(self._fit_job, warm_start)
@@ -189,20 +189,6 @@ def _fit_job_afresh(
     return trainer._fit_job(warm_start, job)
 
 
-def train(
-    labels: Labels | str | os.PathLike[str],
-    features: str = "deep",
-    *,
-    categories: Iterable[str] | None = None,
-    warm_start: Model | None = None,
-    **options: Any,
-) -> Model:
-    """A model for labels in any format that partloop reads. `options` are those of `Trainer`."""
-    training = Trainer(features, **options).fit(as_labels(labels), categories, warm_start)
-    report(training)
-    return training.model
-
-
 def report(training: Training) -> None:
     for note in training.notes:
         log.warning("%s", note)
@@ -229,10 +215,6 @@ def _chosen(labels: Labels, categories: Iterable[str] | None) -> list[str]:
                 f"the labels have no category {name!r}; they have {', '.join(labels.categories)}"
             )
     return names
-
-
-def _tells_about(photo: LabelledPhoto, category: str) -> bool:
-    return photo.completeness(category) > 0 or any(not item.ignore for item in photo.objects(category))
 
 
 def _notes(name: str, photos: Sequence[_Photo], result: _core.TrainResult) -> list[str]:

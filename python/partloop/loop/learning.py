@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partloop.backbone import FeatureCache
-from partloop.detector import Detections, Model, TooFewBoxes, Trainer, Training, load
+from partloop.detector import Detections, Model, TooFewBoxes, Training, load
 from partloop.detector.training import report
 from partloop.files import write_atomically
 from partloop.labels import Labels
 from partloop.loop.inputs import Inputs
 from partloop.loop.sightings import Sighting, keep_sightings, kept_sightings
 from partloop.loop.store import Key
+from partloop.training import Trainer
 
 if TYPE_CHECKING:
     from partloop.loop.project import Project

@@ -1,0 +1,119 @@
+"""Training a whole model: a detector for each category, and then context where it helps."""
+
+import logging
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from partloop import detector
+from partloop.detector import Detections, Model, Training, score_detections
+from partloop.detector.detections import concatenate
+from partloop.detector.evaluation import match
+from partloop.detector.inputs import as_labels
+from partloop.detector.training import report
+from partloop.labels import LabelledPhoto, Labels
+from partloop.pools import map_in_order
+
+if TYPE_CHECKING:
+    from partloop.context.rescoring import Sightings
+
+log = logging.getLogger(__name__)
+# With fewer photos, or by less, a gain in cross-validated AP is mostly chance.
+_FEWEST_PHOTOS = 100
+_LEAST_GAIN = 0.005
+_MOST_F_LOST = 0.005
+
+
+class Trainer(detector.Trainer):
+    """A detector's trainer that also lets the categories' detections rescore one another.
+
+    context: False leaves the rescoring out. It is otherwise kept only if cross-validation shows a gain.
+    """
+
+    def __init__(self, features: str = "deep", *, context: bool = True, **options: Any) -> None:
+        super().__init__(features, **options)
+        self.context = context
+
+    def fit(
+        self, labels: Labels, categories: Iterable[str] | None = None, warm_start: Model | None = None
+    ) -> Training:
+        """The result's `held_out` is not rescored."""
+        training = super().fit(labels, categories, warm_start)
+        return self.add_context(training, labels) if self.context else training
+
+    def add_context(self, training: Training, labels: Labels) -> Training:
+        model = training.model
+        photos = [photo for photo in labels.photos if photo.name in training.held_out]
+        calibrated = all(category.slope > 0 for category in model.core.categories)
+        if len(model.categories) < 2 or len(photos) < _FEWEST_PHOTOS or not calibrated:
+            return training
+        from partloop.context.rescoring import Rescorer
+
+        found = list(map_in_order(lambda photo: self._unseen(training, photo), photos, self.threads))
+        sightings = [_sightings(model, *pair) for pair in zip(photos, found, strict=True)]
+        rescorer = Rescorer(sightings, len(model.categories), self.seed)
+        slopes = np.array([category.slope for category in model.core.categories], np.float32)
+        rescored = {}
+        for photo, some, seen, shifts in zip(
+            photos, found, sightings, rescorer.cross_validate(), strict=True
+        ):
+            rescored[photo.name] = concatenate(
+                [replace(some, scores=some.scores + shifts / slopes[seen.categories])]
+            )
+        scored = Labels(labels.categories, photos)
+        before, after = (
+            score_detections(some, scored, model.thresholds).mean for some in (training.held_out, rescored)
+        )
+        helps = after.ap50 >= before.ap50 + _LEAST_GAIN and after.f >= before.f - _MOST_F_LOST
+        log.info(
+            "Rescoring by context is %s: cross-validated AP %.3f and F %.3f with it, %.3f and %.3f without",
+            *("kept" if helps else "left out", after.ap50, after.f, before.ap50, before.f),
+        )
+        if not helps:
+            return training
+        core = model.core.with_rescoring(rescorer.fit())
+        return replace(training, model=Model(core, self.cache and self.cache.backbone))
+
+    def _unseen(self, training: Training, photo: LabelledPhoto) -> Detections:
+        """Every category's best detections in the photo, by models that did not train on it."""
+        from partloop._context import REGIONS_PER_CATEGORY
+
+        held_out = training.held_out[photo.name]
+        unasked = [name for name in training.model.categories if not photo.tells_about(name)]
+        if not unasked or photo.path is None:
+            return held_out
+        found = training.model.detect(photo.path, threads=1, top=REGIONS_PER_CATEGORY, cache=self.cache)
+        return concatenate([held_out, *map(found.of, unasked)])
+
+
+def _sightings(model: Model, photo: LabelledPhoto, found: Detections) -> "Sightings":
+    from partloop.context.regions import as_shares
+    from partloop.context.rescoring import Sightings
+
+    assert found.size
+    names = model.categories
+    indices = np.array([names.index(label) for label in found.labels], np.intp)
+    log_odds, verdicts, weights = (np.zeros(len(found), np.float32) for _ in range(3))
+    for index in set(indices.tolist()):
+        rows, category = indices == index, model.core.categories[index]
+        log_odds[rows] = category.slope * found.scores[rows] + category.offset
+        verdicts[rows] = match(found.boxes[rows], photo.objects(category.name))
+        weights[rows] = (verdicts[rows] == 1) + (verdicts[rows] == 0) * photo.completeness(category.name)
+    return Sightings(indices.tolist(), log_odds, as_shares(found.boxes, found.size), verdicts == 1, weights)
+
+
+def train(
+    labels: Labels | str | os.PathLike[str],
+    features: str = "deep",
+    *,
+    categories: Iterable[str] | None = None,
+    warm_start: Model | None = None,
+    **options: Any,
+) -> Model:
+    """A model for labels in any format that partloop reads. `options` are those of `Trainer`."""
+    training = Trainer(features, **options).fit(as_labels(labels), categories, warm_start)
+    report(training)
+    return training.model
