@@ -21,7 +21,7 @@ from partloop.pools import Item, Result, cluster_in_use
 try:
     import cloudpickle
     import distributed
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 except ImportError as error:
     raise PartloopError("a scheduler needs Dask: install partloop with its extra, [dask]") from error
 
