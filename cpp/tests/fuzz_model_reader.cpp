@@ -8,6 +8,7 @@
 
 #include "base/digest.hpp"
 #include "drawn_set.hpp"
+#include "partloop/context.hpp"
 
 namespace {
 
@@ -23,6 +24,18 @@ Filter random_filter(int rows, int cols, int channels) {
   Filter filter{rows, cols, channels, std::vector<float>(rows * cols * channels)};
   for (float& weight : filter.weights) weight = below(2001) / 1e4f - 0.1f;
   return filter;
+}
+
+context::Rescoring random_rescoring(int categories) {
+  using namespace context;
+  const auto weights = [](int rows, int cols) { return random_filter(rows, cols, 1).weights; };
+  return {0,
+          categories,
+          kGates,
+          weights(categories + 1, kGates),
+          weights(categories + 1, kGates),
+          weights(kGeometry, kHidden),
+          weights(kHidden + 1, kGates)};
 }
 
 // Every text is four bytes long, so that every field stays aligned.
@@ -44,7 +57,12 @@ Model random_model(Features features) {
     const std::size_t inputs = 2 * component.parts.size() + 3 + below(2) * component.root.weights.size();
     component.regression = random_filter(4, inputs, 1).weights;
   }
-  return {features, deep ? "name" : "", deep ? "hash" : "", {category}};
+  Model model{features, deep ? "name" : "", deep ? "hash" : "", {category}};
+  if (below(3) == 0) {
+    model.categories.emplace_back(category).name = "twin";
+    model.rescorings.push_back(random_rescoring(2));
+  }
+  return model;
 }
 
 // Most words are weights, which matter least; sizes, counts and settings are whole or round numbers.

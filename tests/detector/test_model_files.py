@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.io import loadmat, savemat
@@ -5,6 +7,18 @@ from scipy.io import loadmat, savemat
 import partloop
 from partloop import PartloopError, _core
 from tiny_backbone import write_tiny_backbone
+
+
+def small_model():
+    weights = np.arange(2 * 3 * 32).reshape(2, 3, 32) / 256
+    part = _core.Part(-weights, 1, 2, [0.5, 0.25, 0.125, -0.25])
+    component = _core.Component(weights, [part], -3, [1, 2, 3, 4], np.arange(20) / 64)
+    return _core.Detector([_core.Category("ラーメン", [component], -0.5, 5, 3, 2, 0.25)])
+
+
+def test_a_version_1_file_still_reads_as_the_model_that_it_was_written_from():
+    stored = partloop.load(Path(__file__).with_name("version1.partloop"))
+    assert stored.core.to_bytes() == small_model().to_bytes()
 
 
 def test_every_kind_of_damage_is_refused(model):
