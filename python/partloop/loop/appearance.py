@@ -32,7 +32,7 @@ class Appearance:
         self._leverage = np.einsum("ij,ij->i", self._whitened, self._whitened) + 1 / (len(looks) + 1)
 
     def log_odds(self, own: NDArray[np.bool_], beliefs: Floats) -> Floats:
-        """`own` marks the category's search results. `beliefs` are probabilities, NaN where nobody was asked."""
+        """`own` marks the category's search results. `beliefs` are NaN where nobody was asked."""
         answered = ~np.isnan(beliefs)
         expected = np.where(own, OWN_KEYWORD, OTHER_KEYWORD)
         group = np.where(own, 0, self._keywords + 1)

@@ -20,7 +20,7 @@ class Standing:
     recall: float
     ap50: float
     estimate: float
-    """AP by cross-validation on the project's own labels. It steers the loop, which never sees the test set."""
+    """AP by cross-validation on the project's own labels. It steers the loop; the test set never does."""
 
 
 @dataclass(frozen=True, slots=True)

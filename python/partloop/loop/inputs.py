@@ -117,9 +117,7 @@ def read_labels_of(path: Path, categories: Sequence[str], images: Path | None = 
         spelling = {"object": categories[0]}
     shared = [name for name in categories if name in spelling.values()]
     if not shared:
-        raise PartloopError(
-            f"{path} has none of the categories {', '.join(categories)}; it has {', '.join(labels.categories)}"
-        )
+        raise PartloopError(f"{path} has no {' or '.join(categories)}; it has {', '.join(labels.categories)}")
     for photo in labels.photos:
         photo.annotations = [replace(found, category=spelling[found.category]) for found in photo.annotations]
         if photo.checked is not None:

@@ -1,12 +1,12 @@
 """From answers to labels, with the photos' looks and the detector as further witnesses."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from partloop.boxes import Floats
 from partloop.consensus import Consensus, Evidence, Verdict, merge_answers
@@ -14,7 +14,7 @@ from partloop.crowd.tasks import OWNER
 from partloop.labels import Annotation, Answer, LabelledPhoto, Labels
 from partloop.loop.appearance import OTHER_KEYWORD, OWN_KEYWORD, Appearance
 from partloop.loop.settings import Settings
-from partloop.loop.sightings import Sightings, kept_sightings
+from partloop.loop.sightings import Sighting, Sightings, kept_sightings
 from partloop.loop.store import Key
 
 if TYPE_CHECKING:
@@ -24,8 +24,9 @@ SET_ASIDE = 0.6
 """A label with more doubt than this is neither trained on nor exported."""
 SUSPECT = 0.1
 """A photo that is likelier than this to hold a category is not taken for a negative unasked."""
-TEMPER = 0.5
-_MOST_ASSUMED = 600
+_TRUST_IN_LOOKS, _TRUST_IN_DETECTOR = 0.5, 0.75
+"""Weights on their log-odds. They see the same photo, and the look of the whole overlooks side dishes."""
+_MOST_ASSUMED = 1000
 
 
 class Judge:
@@ -35,7 +36,7 @@ class Judge:
         self,
         settings: Settings,
         names: Sequence[str],
-        candidates: Iterable[Key],
+        candidates: Collection[Key],
         summaries: NDArray[np.float32] | None,
         sightings: Sightings,
     ) -> None:
@@ -50,6 +51,8 @@ class Judge:
             self._keywords[self.rows[name]] = numbers.setdefault(keyword, len(numbers) + 1)
             if keyword in self.own:
                 self.own[keyword][self.rows[name]] = True
+        self._recent = np.zeros(len(names), dtype=bool)
+        self._recent[[self.rows[name] for name in newest(candidates)]] = True
         self.appearance = None if summaries is None else Appearance(summaries, self._keywords)
 
     def merge(self, answers: Iterable[Answer]) -> Consensus:
@@ -64,27 +67,43 @@ class Judge:
 
     def _log_odds(self, appearance: Appearance, category: str, beliefs: Mapping[Key, float]) -> Floats:
         known = np.array([beliefs.get((name, category), np.nan) for name in self.names])
-        return TEMPER * appearance.log_odds(self.own[category], known)
+        return appearance.log_odds(self.own[category], known)
 
     def presence(self, category: str, consensus: Consensus) -> Floats:
         """For each photo, how likely it is to hold the category, leaving aside its own answers."""
-        if self.appearance is not None:
-            return np.asarray(expit(self._log_odds(self.appearance, category, beliefs_of(consensus))))
-        return np.where(self.own[category], OWN_KEYWORD, OTHER_KEYWORD)
+        if self.appearance is None:
+            odds = logit(np.where(self.own[category], OWN_KEYWORD, OTHER_KEYWORD))
+        else:
+            odds = _TRUST_IN_LOOKS * self._log_odds(self.appearance, category, beliefs_of(consensus))
+        seen = np.array([best.probability if best else 0.5 for best in self._best(category)])
+        return np.asarray(expit(odds + _TRUST_IN_DETECTOR * logit(seen.clip(0.05, 0.95))))
+
+    def _best(self, category: str) -> list[Sighting | None]:
+        return [next(iter(self.sightings.get((name, category), ())), None) for name in self.names]
 
     def margins(self, category: str) -> Floats:
-        found = (self.sightings.get((name, category)) for name in self.names)
-        return np.array([best[0].margin if best else np.nan for best in found])
+        return np.array([best.margin if best else np.nan for best in self._best(category)])
 
-    def assumed_negatives(self, consensus: Consensus) -> dict[Key, float]:
-        """Other keywords' photos that nobody was asked about, and how surely each is a negative."""
-        assumed = {}
+    def assumed_negatives(self, consensus: Consensus) -> set[Key]:
+        """Other keywords' photos that nobody was asked about."""
+        assumed: list[Key] = []
         for category, own in self.own.items():
             rows = np.flatnonzero(~own & (self._keywords > 0))
             if self._settings.negatives == "screened":
-                rows = rows[self.presence(category, consensus)[rows] < SUSPECT][-_MOST_ASSUMED:]
-            assumed |= {(self.names[row], category): 1.0 for row in rows}
-        return {key: sure for key, sure in assumed.items() if key not in consensus.verdicts}
+                rows = rows[self._recent[rows] & (self.presence(category, consensus)[rows] < SUSPECT)]
+            assumed += [(self.names[row], category) for row in rows.tolist()]
+        return set(assumed) - consensus.verdicts.keys()
+
+
+def newest(candidates: Collection[Key]) -> list[str]:
+    """The photos that are screened as negatives. More would only slow training down."""
+    return [name for name, _ in candidates][-_MOST_ASSUMED:]
+
+
+def without_doubtful_negatives(consensus: Consensus) -> Consensus:
+    """Negatives are plentiful, and a wrong one teaches the detector to reject its own category."""
+    verdicts = {key: v for key, v in consensus.verdicts.items() if v.objects or v.presence < SUSPECT}
+    return Consensus(verdicts, consensus.workers)
 
 
 def beliefs_of(consensus: Consensus) -> dict[Key, float]:
@@ -114,7 +133,7 @@ def is_set_aside(settings: Settings, verdict: Verdict) -> bool:
     return settings.consensus == "auto" and verdict.doubt > SET_ASIDE
 
 
-def labels_from(project: "Project", consensus: Consensus, assumed: Mapping[Key, float]) -> Labels:
+def labels_from(project: "Project", consensus: Consensus, assumed: Collection[Key]) -> Labels:
     """The verdicts and the assumed negatives, with the photos in the order in which they were found."""
     ignored = {tuple(json.loads(key)): boxes for key, boxes in project.store.kept("loop/ignored").items()}
     categories = project.store.number_categories(project.settings.categories)
@@ -132,7 +151,7 @@ def labels_from(project: "Project", consensus: Consensus, assumed: Mapping[Key, 
                 annotations += [Annotation(category, tuple(box), ignore=True) for box in regions]
                 checked[category] = verdict.completeness
             elif (name, category) in assumed:
-                checked[category] = assumed[name, category]
+                checked[category] = 1.0
         if checked:
             path = project.photo_folder / photo.file
             photos.append(
@@ -143,7 +162,7 @@ def labels_from(project: "Project", consensus: Consensus, assumed: Mapping[Key, 
 
 def merged_labels(project: "Project") -> Labels:
     consensus = stored_consensus(project)
-    labels = labels_from(project, consensus, {})
+    labels = labels_from(project, consensus, ())
     if aside := sum(is_set_aside(project.settings, verdict) for verdict in consensus.verdicts.values()):
         labels.notes.append(f"{aside} doubtful labels are left out; `partloop review` settles them.")
     return labels

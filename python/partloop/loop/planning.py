@@ -19,6 +19,10 @@ MOST_ANSWERS = 6
 """A question that is not settled by then gets no more."""
 MEAN_ANSWERS = 2.5
 """What a round may spend for each of its questions."""
+WAVE = 0.5
+"""The share of what a round has left that is ordered at once, so that the worst doubts get several turns."""
+LEAST_WAVE = 5
+"""Smaller orders would not be worth the wait."""
 CHECKED = 0.1
 """The share of a round's answers that may go to hidden checks."""
 LOOK_BACK = 5
@@ -93,7 +97,8 @@ def plan_round(
         wanted = math.ceil(settings.candidates / 2) if category in begun else settings.first
         allowance = int(min(room(settings, tally, category), cost * wanted))
         rows = [judge.rows[name] for name in names]
-        pool = Pool(judge.margins(category)[rows], judge.presence(category, consensus)[rows])
+        looks = judge.appearance.looks[rows] if judge.appearance else None
+        pool = Pool(judge.margins(category)[rows], judge.presence(category, consensus)[rows], looks)
         random = np.random.default_rng([settings.seed, number, *category.encode()])
         chosen = STRATEGIES[settings.strategy](pool, max(int(allowance / cost + 0.01), 1), random)
         plan.totals.update({(names[row], category): at_once for row in chosen})
@@ -112,19 +117,29 @@ def _in_turn(totals: Mapping[Key, int]) -> dict[Key, int]:
     return dict(sorted(totals.items(), key=lambda item: next(turns[item[0][1]])))
 
 
+def _unsettled(number: int, consensus: Consensus, tally: Tally) -> list[Key]:
+    """The questions that another answer could settle, the most doubtful first."""
+    keys = [
+        key
+        for key, request in tally.requests.items()
+        if request.round <= number and request.total <= tally.answers[key] < MOST_ANSWERS
+        if key in consensus.verdicts and not consensus.verdicts[key].settled
+    ]
+    return sorted(keys, key=lambda key: -consensus.verdicts[key].doubt)
+
+
 def next_answers(
     number: int, limits: Mapping[str, int], consensus: Consensus, tally: Tally
 ) -> dict[Key, int]:
-    """One more answer for each unsettled question, the most doubtful first, while the round's limit lasts."""
+    """One more answer for each unsettled question, while the round's limit lasts."""
     left = Counter(limits)
     left.subtract(tally.committed)
+    places = {
+        category: max(math.ceil(count * WAVE), min(count, LEAST_WAVE)) for category, count in left.items()
+    }
     totals = {}
-    for key, verdict in sorted(consensus.verdicts.items(), key=lambda item: -item[1].doubt):
-        request, given = tally.requests.get(key), tally.answers[key]
-        can_get_more = (
-            request is not None and request.round <= number and request.total <= given < MOST_ANSWERS
-        )
-        if can_get_more and not verdict.settled and left[key[1]] > 0:
-            totals[key] = given + 1
-            left[key[1]] -= 1
+    for key in _unsettled(number, consensus, tally):
+        if places.get(key[1], 0) > 0:
+            totals[key] = tally.answers[key] + 1
+            places[key[1]] -= 1
     return totals

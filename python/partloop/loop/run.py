@@ -7,6 +7,7 @@ import logging
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import asdict, replace
+from itertools import product
 from typing import TYPE_CHECKING
 
 from partloop.consensus import Consensus
@@ -18,7 +19,7 @@ from partloop.loop.asking import open_crowd, split_examples, write_order
 from partloop.loop.gathering import Gatherer
 from partloop.loop.history import Round, read_rounds, still_improves
 from partloop.loop.inputs import Inputs
-from partloop.loop.judging import Judge, beliefs_of, labels_from
+from partloop.loop.judging import Judge, beliefs_of, labels_from, newest, without_doubtful_negatives
 from partloop.loop.learning import Learner
 from partloop.loop.ledger import StoreLedger
 from partloop.loop.reporting import keep_trials, refresh_report
@@ -178,26 +179,29 @@ class Run:
 
     def _train(self, number: int, is_new_round: bool) -> None:
         project, store, learner, test = self._project, self._store, self._learner, self._inputs.test
+        categories = self._settings.categories
         with store.transaction():  # People may be answering meanwhile.
             answers, bought = store.answers(), store.answers_bought()
             suffix = "" if is_new_round else f"-{len(answers)}-labels"
             provenance = learner.stamp(f"models/round-{number}{suffix}.partloop")
-        judge = self._judge(number)
+        screened = self._settings.negatives == "screened"
+        judge = self._judge(number, product(newest(self._candidates(number)), categories) if screened else ())
         consensus = judge.merge(answers)
-        labels = labels_from(project, consensus, judge.assumed_negatives(consensus))
+        trusted = without_doubtful_negatives(consensus) if screened else consensus
+        labels = labels_from(project, trusted, judge.assumed_negatives(consensus))
         training = learner.fit(labels)
         estimated = tested = None
         if training and is_new_round:
             estimated = score_detections(training.held_out, labels, training.model.thresholds)
             if test and not set(test.categories).isdisjoint(training.model.categories):
                 tested = evaluate(training.model, test, threads=self._threads, cache=learner.cache)
+        voted = [key for key in consensus.verdicts if key in judge.sightings]
         cents = StoreLedger(store, None).spent()
         with store.transaction():
             store.keep("loop/hints", "", list(judge.hints(beliefs_of(consensus)).items()))
-            keep_sightings(store, "votes", judge.sightings)
+            keep_sightings(store, "votes", {key: judge.sightings[key] for key in voted})
             learner.keep(training, labels, provenance)
             if is_new_round:
-                categories = self._settings.categories
                 summary = sum_up(number, categories, labels, bought, cents, estimated, test, tested)
                 store.add_round(number, asdict(summary))
             if training and is_new_round:

@@ -39,7 +39,7 @@ def sum_up(
         category: Standing(
             bought.get(category, 0),
             positives[category],
-            *(score(measured, category, name) for name in ("f", "precision", "recall", "ap50")),
+            **{name: score(measured, category, name) for name in ("f", "precision", "recall", "ap50")},
             estimate=score(estimated, category, "ap50"),
         )
         for category in categories

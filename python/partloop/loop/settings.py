@@ -102,9 +102,9 @@ class About(_Table):
 class Simulation(_Table):
     workers: Annotated[Positive, Field(le=10_000)] = 40
     """How many workers a simulated crowd has."""
-    careless: float = Field(0.15, ge=0, le=1)
+    careless: float = Field(default=0.15, ge=0, le=1)
     """The share of them who answer without looking."""
-    mistakes: float = Field(1.0, ge=0, le=2)
+    mistakes: float = Field(default=1.0, ge=0, le=2)
     """Scales the others' errors; 0 makes them perfect."""
 
 

@@ -1,0 +1,129 @@
+"""The loop on the dishes: F on test.json after each round, and its training labels against search.json.
+
+Every run takes 20 photos a category in each round. With no arguments it is a short trial; docs/loop.md
+gives the full commands. The recorded answers come from a simulated crowd.
+"""
+
+import argparse
+import logging
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from partloop import Project
+from partloop.boxes import iou_matrix
+from partloop.formats import read_labels
+from partloop.loop.judging import Judge
+from partloop.loop.learning import Learner
+
+DISHES = Path(os.environ.get("PARTLOOP_DATA", Path(__file__).parents[2] / "shared" / "data")) / "dishes"
+PAPER = {"preset": "paper", "max_answers": None}
+SIMULATED = {"crowd": f"simulated:{DISHES / 'search.json'}"}
+SETUPS = {
+    "default": {},
+    "paper-deep": PAPER | {"features": "deep"},
+    "paper-deep-near": PAPER | {"features": "deep", "strategy": "near"},
+    "paper-deep-random": PAPER | {"features": "deep", "strategy": "random"},
+    "paper-deep-experts": PAPER | {"features": "deep", "min_tasks": 10},
+    "paper": PAPER,
+    "hog": {"features": "hog"},
+    "careless-40": SIMULATED | {"simulation": {"careless": 0.4}},
+    "one-perfect": SIMULATED | {"simulation": {"workers": 1, "careless": 0, "mistakes": 0}},
+    "majority": {"consensus": "majority"},
+    "three-answers": {"answers_per_photo": 3},
+    "all-negatives": {"negatives": "all"},
+    "random": {"strategy": "random"},
+    "no-looks": {},
+    "no-votes": {},
+}
+# What no setting turns off.
+REMOVALS = {
+    "no-looks": lambda: patch.object(Judge, "hints", lambda *_: {}),
+    "no-votes": lambda: patch.object(Learner, "sightings", lambda *_: {}),
+}
+
+
+def label_errors(labels, truth):
+    """Right boxes, wrong boxes, true boxes missed in positives, and positives taken for negatives."""
+    counts = np.zeros(4)
+    for photo in labels.photos:
+        for category in photo.checked:
+            ours = [found.box for found in photo.objects(category) if not found.ignore]
+            true = [found.box for found in truth[f"search/{photo.name}"].objects(category)]
+            hits = iou_matrix(ours, true) >= 0.5
+            right = hits.any(axis=1).sum()
+            counts += (
+                (right, len(ours) - right, len(true) - hits.any(axis=0).sum(), 0)
+                if ours
+                else (0, 0, 0, bool(true))
+            )
+    return counts
+
+
+def play(name, seed, options, truth):
+    """F after each round (the last stands for those that did not run), the answers and the labels' errors."""
+    settings = {
+        "categories": "pizza,hamburger,fries,sushi",
+        "source": f"folder:{DISHES / 'search'}",
+        "crowd": f"replay:{DISHES / 'answers.csv'}",
+        "test": None if options.untrained else DISHES / "test.json",
+        "first": 20,
+        "candidates": 20,
+        "max_answers": 200,
+        "seed": seed,
+    }
+    trained_on, fit = [], Learner.fit
+
+    def watched_fit(learner, labels):
+        trained_on.append(labels)
+        return None if options.untrained else fit(learner, labels)
+
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        stack.enter_context(patch.object(Learner, "fit", watched_fit))
+        stack.enter_context(patch("partloop.loop.run.refresh_report"))
+        if name in REMOVALS:
+            stack.enter_context(REMOVALS[name]())
+        project = stack.enter_context(Project.create(folder, **settings | SETUPS[name]))
+        project.run(options.rounds, threads=options.threads)
+        rounds = project.status().rounds
+    scores = [done.f for done in rounds] + [rounds[-1].f] * (options.rounds - len(rounds))
+    last = [round(row.f, 3) for row in rounds[-1].categories.values()]
+    logging.warning("%s, seed %d, %d rounds: %s, last %s", name, seed, len(rounds), np.round(scores, 3), last)
+    return [*scores, rounds[-1].answers / 4, rounds[-1].positives, *label_errors(trained_on[-1], truth)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("setups", nargs="*", metavar="SETUP", help=", ".join(SETUPS))
+    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--untrained", action="store_true", help="train no detector: quick, for labels alone")
+    options = parser.parse_args()
+    if unknown := set(options.setups) - set(SETUPS):
+        parser.error(f"no set-up {', '.join(sorted(unknown))}")
+    truth = {photo.name: photo for photo in read_labels(DISHES / "search.json").photos}
+    shown = 0 if options.untrained else options.rounds
+    counts = [
+        "Answers a category",
+        "Positives",
+        "Right boxes",
+        "Wrong boxes",
+        "Missed boxes",
+        "False negatives",
+    ]
+    columns = [*(f"F {number + 1}" for number in range(shown)), *counts]
+    print("| Set-up |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
+    for name in options.setups or ["default", "paper-deep"]:
+        mean = np.mean([play(name, seed, options, truth) for seed in range(options.seeds)], axis=0)
+        cells = [*(f"{f:.3f}" for f in mean[:shown]), *(f"{count:.0f}" for count in mean[options.rounds :])]
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()
