@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from partloop.errors import PartloopError as PartloopError
     from partloop.formats import read_labels as read_labels
     from partloop.formats import write_labels as write_labels
+    from partloop.loop.compare import compare as compare
     from partloop.loop.project import Project as Project
     from partloop.training import Trainer as Trainer
     from partloop.training import train as train
@@ -31,6 +32,7 @@ _HOMES = {
     "train": "training",
     "PartloopError": "errors",
     "Project": "loop.project",
+    "compare": "loop.compare",
     "merge": "consensus",
     "read_labels": "formats",
     "use_cluster": "cluster",

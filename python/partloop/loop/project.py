@@ -119,6 +119,17 @@ class Project:
 
         return merged_labels(self)
 
+    def export(self, out: Path | str, format: str = "coco") -> "Labels":
+        """Write `labels()` as coco, voc, yolo or csv, and return them."""
+        from partloop.formats import write_labels
+
+        labels = self.labels()
+        if not labels.photos:
+            raise PartloopError(f"{self.folder} has no labels yet; `partloop run` gets some")
+        if skipped := write_labels(labels, Path(out), format):
+            raise PartloopError(f"{len(skipped)} photos could not be written, such as {skipped[0]}")
+        return labels
+
     def doubtful(self, count: int) -> "list[tuple[str, str, float, tuple[Box, ...]]]":
         """(photo, category, the probability that its label is right, its boxes), most doubtful first."""
         from partloop.loop.judging import stored_consensus
