@@ -16,7 +16,7 @@ Floats box_array(const std::vector<Box>& boxes) {
 
 Image to_image(const py::array& pixels, bool bgr) {
   const py::ssize_t channels = pixels.ndim() == 3 ? pixels.shape(2) : pixels.ndim() == 2;
-  if (!pixels.dtype().is(py::dtype::of<std::uint8_t>()) ||
+  if (!py::isinstance<py::array_t<std::uint8_t>>(pixels) ||
       (channels != 1 && channels != 3 && channels != 4)) {
     throw Error("a photo must be a uint8 array of shape (height, width, 3)");
   }

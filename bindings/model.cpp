@@ -48,7 +48,7 @@ void bind_structure(py::module_& module) {
              category.name = std::move(name);
              category.components = std::move(components);
              category.threshold = threshold;
-             category.pyramid = {interval, pad_x, pad_y, 0};
+             category.pyramid = {interval, pad_x, pad_y, 0, 0};
              category.smallest = smallest;
              return category;
            }),
@@ -64,6 +64,7 @@ void bind_structure(py::module_& module) {
       .def_readonly("max_iou", &Category::max_iou)
       .def_readonly("max_cover", &Category::max_cover)
       .def_property_readonly("interval", [](const Category& category) { return category.pyramid.interval; })
+      .def_property_readonly("ring", [](const Category& category) { return category.pyramid.ring; })
       .def_property_readonly("pad_x", [](const Category& category) { return category.pyramid.pad_x; })
       .def_property_readonly("pad_y", [](const Category& category) { return category.pyramid.pad_y; })
       .def_property_readonly("patches", [](const Category& category) { return category.grid.patches; });

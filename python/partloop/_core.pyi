@@ -59,6 +59,7 @@ class Category:
     max_iou: float
     max_cover: float
     interval: int
+    ring: int
     pad_x: int
     pad_y: int
     patches: int

@@ -52,6 +52,7 @@ struct PyramidLayout {
   std::int32_t interval = 10;         ///< Levels in an octave.
   std::int32_t pad_x = 4, pad_y = 4;  ///< A filter may reach this many cells past the photo's edge.
   std::int32_t magnify = 0;           ///< 1 adds an octave of enlarged photos, for tiny objects.
+  std::int32_t ring = 0;              ///< The root's outer cells that lie around the object, on each side.
 };
 
 /// Where a deep category looks, and through which channels.

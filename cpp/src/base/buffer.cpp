@@ -10,7 +10,11 @@
 namespace partloop {
 namespace {
 
+#if defined(__SANITIZE_ADDRESS__)
+constexpr std::size_t kKeptBytes = 0;  // Reuse would hide overruns.
+#else
 constexpr std::size_t kKeptBytes = std::size_t{64} << 20;
+#endif
 constexpr std::size_t kSmallestKept = std::size_t{32} << 10;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 

@@ -22,6 +22,7 @@ LevelSearch::LevelSearch(const Category& category, const Pyramid& pyramid, int l
       bounds(padded(fine, category.pyramid)),
       component(category.components[component]),
       reach_(category.reach),
+      ring_(category.pyramid.ring),
       octave_(floor_div(level, pyramid.shape().interval)),
       cell_pixels_(pyramid.shape().cell_pixels(level)) {
   const Rect roots = corners_within(padded(coarse, category.pyramid), this->component.root);
@@ -36,9 +37,10 @@ LevelSearch::LevelSearch(const Category& category, const Pyramid& pyramid, int l
   if (left <= right && top <= bottom) windows = {left, top, right - left + 1, bottom - top + 1};
 }
 
-Box LevelSearch::frame(int x, int y) const {
-  return {(x + 1) * cell_pixels_, (y + 1) * cell_pixels_, (x + 1 + component.root.cols) * cell_pixels_,
-          (y + 1 + component.root.rows) * cell_pixels_};
+Box LevelSearch::frame(int x, int y, int inset) const {
+  return {(x + 1 + inset) * cell_pixels_, (y + 1 + inset) * cell_pixels_,
+          (x + 1 + component.root.cols - inset) * cell_pixels_,
+          (y + 1 + component.root.rows - inset) * cell_pixels_};
 }
 
 Prior LevelSearch::prior() const {

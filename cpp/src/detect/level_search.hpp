@@ -19,7 +19,9 @@ class LevelSearch {
 
   /// The fine cell at a root's corner. The 1 makes up for the ring of cells that HOG drops.
   static int fine_position(int coarse) { return 2 * coarse + 1; }
-  Box frame(int x, int y) const;
+  /// The pixels under the root, and those of the object within its ring of context.
+  Box frame(int x, int y, int inset = 0) const;
+  Box object(int x, int y) const { return frame(x, y, ring_); }
   Prior prior() const;
 
   /// The up to four windows whose centres surround that of `box`.
@@ -32,7 +34,7 @@ class LevelSearch {
   void score_some(Window* first, Window* last) const;
 
  private:
-  int reach_, octave_;
+  int reach_, ring_, octave_;
   float cell_pixels_;
 };
 

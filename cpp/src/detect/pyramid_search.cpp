@@ -110,14 +110,14 @@ class PyramidSearch : public Search {
       for (int c = 0; c < components_; ++c) {
         const LevelSearch& search = at(level, c);
         const Rect& area = search.windows;
-        if (search.frame(0, 0).area() < min_iou * target.area()) continue;
+        if (search.object(0, 0).area() < min_iou * target.area()) continue;
         for (int y = area.y; y < area.y + area.rows; ++y) {
-          const Box strip = search.frame(0, y);
+          const Box strip = search.object(0, y);
           if (shared_length(strip.y1, strip.y2, target.y1, target.y2) < min_iou * target.height()) continue;
           for (int x = area.x; x < area.x + area.cols; ++x) {
             const Window window{c, level, x, y};
             // A window may hang over the photo's edge, but most of it must be on the object.
-            if (iou(box(window), target) >= min_iou && iou(search.frame(x, y), target) >= 0.7f * min_iou) {
+            if (iou(box(window), target) >= min_iou && iou(search.object(x, y), target) >= 0.7f * min_iou) {
               found.push_back(window);
             }
           }
@@ -140,7 +140,7 @@ class PyramidSearch : public Search {
   }
 
   Box box(const Window& window) const override {
-    return clip(at(window.level, window.component).frame(window.x, window.y), scene.width, scene.height);
+    return clip(at(window.level, window.component).object(window.x, window.y), scene.width, scene.height);
   }
 
   Site site(const Window& window) const override {
@@ -273,7 +273,8 @@ std::unique_ptr<Scanner> make_pyramid_scanner(const Category& category) {
 int first_level(const Category& category, int width, int height, int interval, float smallest) {
   int root_cells = 1;
   for (const Component& component : category.components) {
-    root_cells = std::max(root_cells, component.root.rows * component.root.cols);
+    root_cells = std::max(root_cells, (component.root.rows - 2 * category.pyramid.ring) *
+                                          (component.root.cols - 2 * category.pyramid.ring));
   }
   // At this level, the root has 8-pixel cells.
   const double magnification = smallest * std::sqrt(static_cast<double>(width) * height / root_cells) / 8;

@@ -44,7 +44,7 @@ Detection describe(const Search& search, const Window& window) {
   return detection;
 }
 
-std::vector<Detection> suppress(const Search& search, std::vector<Window> windows, int top) {
+std::vector<Detection> suppress(const Search& search, const Query& query, int top) {
   const Category& category = search.category;
   std::vector<Detection> kept;
   const auto gives_way = [&](const Box& box) {
@@ -52,7 +52,7 @@ std::vector<Detection> suppress(const Search& search, std::vector<Window> window
       return suppresses(stronger.box, box, category.max_iou, category.max_cover);
     });
   };
-  for (BestFirst queue(std::move(windows));
+  for (BestFirst queue(search.scan(query));
        !queue.empty() && (top <= 0 || static_cast<int>(kept.size()) < top);) {
     const Window window = queue.pop();
     const Box box = search.box(window);
@@ -60,7 +60,8 @@ std::vector<Detection> suppress(const Search& search, std::vector<Window> window
     const auto beats = [&](const Detection& stronger) {
       return surely_suppresses(category, stronger.box, box);
     };
-    if (!has_area(box) || std::any_of(kept.begin(), kept.end(), beats)) continue;
+    if (!has_area(box)) continue;
+    if (query.effort != Effort::kFull && std::any_of(kept.begin(), kept.end(), beats)) continue;
     check_interrupt();
     Detection detection = describe(search, window);
     if (std::isfinite(detection.score) && !gives_way(detection.box)) kept.push_back(std::move(detection));
@@ -124,11 +125,13 @@ std::vector<float> regression_inputs(const Box& box, const Site& site, const std
 }
 
 std::vector<Detection> find(const Search& search, Query query) {
-  auto found = suppress(search, search.scan(query), query.top);
+  const int top = query.top;
+  auto found = suppress(search, query, top);
+  // The scan counts distinct windows before regression, which can leave too few after it.
   if (query.effort == Effort::kDefault && query.threshold == kNoThreshold &&
-      static_cast<int>(found.size()) < query.top) {
-    query.effort = Effort::kFull;
-    found = suppress(search, search.scan(query), query.top);
+      static_cast<int>(found.size()) < top) {
+    query.top = 4 * std::min(top, 1 << 20);
+    found = suppress(search, query, top);
   }
   const auto below = [&](const Detection& detection) { return detection.score < query.threshold; };
   found.erase(std::remove_if(found.begin(), found.end(), below), found.end());

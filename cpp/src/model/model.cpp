@@ -74,10 +74,14 @@ void validate(const Category& category, Features features) {
   }
   const PyramidLayout& pyramid = category.pyramid;
   require(within(pyramid.interval, 1, 64) && within(pyramid.pad_x, 0, kMaxFilterSide) &&
-              within(pyramid.pad_y, 0, kMaxFilterSide) && within(pyramid.magnify, 0, 1),
+              within(pyramid.pad_y, 0, kMaxFilterSide) && within(pyramid.magnify, 0, 1) &&
+              within(pyramid.ring, 0, 1),
           "the pyramid's layout is out of range");
   require(within(category.components.size(), 1, kMaxComponents), "a category has no components or too many");
-  for (const Component& component : category.components) validate(component, features, channels);
+  for (const Component& component : category.components) {
+    validate(component, features, channels);
+    require(std::min(component.root.rows, component.root.cols) > 2 * pyramid.ring, "a root is all ring");
+  }
   require(within(category.reach, 0, kMaxReach), "the parts' reach is out of range");
   require(within(category.smallest, 0, 1) && within(category.max_iou, 0, 1) &&
               within(category.max_cover, 0, 1) && std::min(category.max_iou, category.max_cover) < 1,

@@ -34,7 +34,8 @@ void fields(Archive& io, Item& item) {
     io(item.photo, item.window.component, item.window.level, item.window.x, item.window.y);
   } else if constexpr (std::is_same_v<T, Category>) {
     io(item.name, item.components, item.reach, item.smallest);
-    io(item.pyramid.interval, item.pyramid.pad_x, item.pyramid.pad_y, item.pyramid.magnify);
+    io(item.pyramid.interval, item.pyramid.pad_x, item.pyramid.pad_y, item.pyramid.magnify,
+       item.pyramid.ring);
     io(item.grid.patches, item.grid.projection, item.grid.min_aspect, item.grid.max_aspect);
     io(item.max_iou, item.max_cover, item.threshold, item.slope, item.offset);
     io(item.memory.photos, item.memory.hard_negatives, item.memory.boxes_at_cold_start);

@@ -27,7 +27,7 @@ Query background_query(const JobPhoto& photo, float negative_iou) {
   Query query;
   for (const LabelledBox& label : photo.boxes) {
     query.avoid.push_back(label.ignore ? Zone{label.box, std::min(negative_iou, 0.2f), 0.5f}
-                                       : Zone{label.box, negative_iou, TUNE(INCOVER, 1)});
+                                       : Zone{label.box, negative_iou});
   }
   return query;
 }
@@ -98,7 +98,7 @@ void LatentSvm::rebuild() {
       for (const Sample& old : std::exchange(samples_[index], {})) {
         if (old.object >= 0 || !search.holds(old.window) || !background.admits(search.box(old.window)))
           continue;
-        samples_[index].push_back(sample(search, old.window, -1, recipe_.negative_cost * photo.background));
+        samples_[index].push_back(sample(search, old.window, -1, 0));
       }
       relabel(search, index, true);
     });
@@ -177,8 +177,8 @@ void LatentSvm::mine(const Search& search, int index) {
   query.effort = Effort::kRough;
   query.smallest = job_.smallest;
   std::vector<Sample>& samples = samples_[index];
-  for (const Window& window : distinct(search, search.scan(query), query.top, TUNE(MINEIOU, 0.6f))) {
-    Sample negative = sample(search, window, -1, recipe_.negative_cost * photo.background);
+  for (const Window& window : distinct(search, search.scan(query), query.top, recipe_.mining_iou)) {
+    Sample negative = sample(search, window, -1, 0);
     const auto same = [&](const Sample& other) { return other.placement == negative.placement; };
     if (std::none_of(samples.begin(), samples.end(), same)) samples.push_back(std::move(negative));
   }
@@ -203,7 +203,25 @@ Component LatentSvm::solve_shape(int shape, int skipped_fold, double tolerance,
   return solved;
 }
 
+// A photo has countless near-identical wrong windows. They share one allowance, or they would drown the
+// positives.
+void LatentSvm::share_costs() {
+  for (std::size_t index = 0; index < samples_.size(); ++index) {
+    const JobPhoto& photo = job_.photos[index];
+    const float hard =
+        std::count_if(samples_[index].begin(), samples_[index].end(),
+                      [](const Sample& sample) { return sample.object < 0 && sample.margin < 1; });
+    const float allowance = TUNE(SHARE, 3) * std::max(1, photo.objects);
+    for (Sample& sample : samples_[index]) {
+      if (sample.object < 0)
+        sample.example.cost =
+            recipe_.negative_cost * photo.background * allowance / std::max(hard, allowance);
+    }
+  }
+}
+
 void LatentSvm::solve_all(double tolerance) {
+  share_costs();
   const int shapes = job_.encoding.shapes(category_);
   std::vector<std::vector<Term>> terms(shapes);
   parallel_for(shapes, job_.threads, [&](int shape) {

@@ -43,6 +43,7 @@ class LatentSvm {
   void mine(const Search& search, int photo);
   /// Encodes the photos' positives and the windows of their negatives afresh.
   void rebuild();
+  void share_costs();
   void solve_all(double tolerance);
   Component solve_shape(int shape, int skipped_fold, double tolerance, std::vector<Term>& terms) const;
   void drop_easy_negatives();

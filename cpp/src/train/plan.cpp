@@ -13,7 +13,7 @@ namespace {
 constexpr float kMaxStretch = 2.2f;
 
 float log_aspect(const Box& box) { return std::log(box.width() / box.height()); }
-float log_aspect(const Filter& root) { return std::log(static_cast<float>(root.cols) / root.rows); }
+float log_aspect(const Filter& root) { return std::log((root.cols - 2.f * kRing) / (root.rows - 2 * kRing)); }
 float relative_size(const Box& box, const TrainingPhoto& photo) {
   return std::sqrt(box.area() / photo.width / photo.height);
 }
@@ -71,7 +71,7 @@ std::vector<float> choose_aspects(std::vector<float> aspects) {
         return std::abs(aspect - centre) < std::log(TUNE(SUIT, 1.6f));
       });
     });
-    if (suited >= TUNE(SUITED, 0.85f) * aspects.size()) break;
+    if (suited >= TUNE(SUITED, 0.8f) * aspects.size()) break;
   }
   return chosen;
 }
@@ -79,7 +79,7 @@ std::vector<float> choose_aspects(std::vector<float> aspects) {
 void plan_pyramid(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, Category& category) {
   constexpr float kCellArea = 64, kFewestCells = 25;
   const auto areas = measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return box.area(); });
-  const float cells = std::clamp(quantile(areas, 0.1) / kCellArea, kFewestCells, TUNE(CELLS, 49));
+  const float cells = std::clamp(quantile(areas, 0.1) / kCellArea, kFewestCells, TUNE(CELLS, 36));
   const auto aspects = choose_aspects(
       measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return log_aspect(box); }));
   category.components.resize(aspects.size() * encoding.sides());
@@ -87,12 +87,15 @@ void plan_pyramid(const Encoding& encoding, const std::vector<TrainingPhoto>& ph
     const float aspect = std::exp(aspects[shape]);
     const int rows = std::clamp<int>(std::lround(std::sqrt(cells / aspect)), 2, 24);
     Component component;
-    component.root = zero_filter(rows, std::clamp<int>(std::lround(rows * aspect), 2, 24), kHogChannels);
+    component.root = zero_filter(
+        rows + 2 * kRing, std::clamp<int>(std::lround(rows * aspect), 2, 24) + 2 * kRing, kHogChannels);
     encoding.set_shape(category, static_cast<int>(shape), std::move(component));
   }
   const auto too_small =
       std::count_if(areas.begin(), areas.end(), [&](float area) { return area < 0.65f * cells * kCellArea; });
   category.pyramid.magnify = too_small > 1 && too_small > 0.02 * areas.size();
+  category.pyramid.pad_x = category.pyramid.pad_y = 6;
+  category.pyramid.ring = kRing;
   category.max_iou = TUNE(NMS, 1);
   category.max_cover = TUNE(COVER, 0.5f);
 }
@@ -100,7 +103,7 @@ void plan_pyramid(const Encoding& encoding, const std::vector<TrainingPhoto>& ph
 void plan_grid(const std::vector<TrainingPhoto>& photos, int patches, Category& category) {
   const int side = TUNE(SIDE, 6);
   Component component;
-  component.root = zero_filter(side, side, TUNE(CH, 64));
+  component.root = zero_filter(side, side, TUNE(CH, 128));
   category.components = {component};
   category.reach = 1;
   category.grid.patches = patches;
@@ -111,7 +114,7 @@ void plan_grid(const std::vector<TrainingPhoto>& photos, int patches, Category& 
   category.grid.min_aspect = std::exp(quantile(aspects, 0.02) - slack);
   category.grid.max_aspect = std::exp(quantile(aspects, 0.98) + slack);
   category.max_iou = TUNE(NMS, 0.35f);
-  category.max_cover = TUNE(COVER, 0.8f);
+  category.max_cover = 1;
 }
 
 }  // namespace
@@ -138,7 +141,7 @@ bool fits(Features features, const Category& category, const Box& box, const Tra
          std::any_of(category.components.begin(), category.components.end(), [&](const Component& component) {
            const Filter& root = component.root;
            return std::abs(log_aspect(box) - log_aspect(root)) <= std::log(kMaxStretch) &&
-                  box.area() >= 0.5f * root.rows * root.cols * cell * cell;
+                  box.area() >= 0.5f * (root.rows - 2 * kRing) * (root.cols - 2 * kRing) * cell * cell;
          });
 }
 

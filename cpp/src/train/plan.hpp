@@ -9,6 +9,9 @@ namespace partloop {
 /// The fewest boxes that a category trains on.
 constexpr int kFewestBoxes = 3;
 
+/// A trained root sees this many cells of its object's surroundings on each side.
+constexpr int kRing = 1;
+
 /// Components by aspect ratio, their roots' sizes, and the range of sizes and shapes to search.
 Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, int patches);
 

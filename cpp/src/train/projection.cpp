@@ -26,9 +26,8 @@ Matrix sample_patches(const Job& job, const JobPhoto& photo, int count) {
   };
   Matrix patches(count, grid.channels);
   for (int i = 0; i < count; ++i) {
-    const Box area = i % 100 < TUNE(FG, 50) * 100 / 100 && (i % 2 || TUNE(FG, 50) > 50) && !objects.empty()
-                         ? objects[random.below(objects.size())]
-                         : whole(grid.cols, grid.rows);
+    const Box area =
+        i % 2 && !objects.empty() ? objects[random.below(objects.size())] : whole(grid.cols, grid.rows);
     const int x = within(area.x1, area.x2, grid.cols), y = within(area.y1, area.y2, grid.rows);
     std::copy_n(cell_at(grid, x, y), grid.channels, &patches(i, 0));
   }
@@ -62,13 +61,13 @@ Filter learn_projection(const Job& job, int channels) {
   const int kept = std::min(channels - 1, inputs);
   const Eigen::ArrayXf variances =
       eigen.eigenvalues().tail(kept).array().max(0.f) + 1e-6f * eigen.eigenvalues().maxCoeff() + 1e-12f;
-  Eigen::ArrayXf scales = variances.pow(TUNE(WHITE, -0.25f));
+  Eigen::ArrayXf scales = variances.pow(-0.25f);
   scales /= std::sqrt((scales.square() * variances).sum());  // A patch then has unit length on average.
   Filter projection = zero_filter(inputs + 1, 1, channels);
   Eigen::Map<Matrix> weights(projection.weights.data(), inputs + 1, channels);
   weights.topLeftCorner(inputs, kept) = eigen.eigenvectors().rightCols(kept) * scales.matrix().asDiagonal();
   weights.row(inputs) = -mean * weights.topRows(inputs);
-  weights(inputs, channels - 1) = TUNE(INSIDE, 0.5f);
+  weights(inputs, channels - 1) = 0.3f;
   return projection;
 }
 

@@ -21,6 +21,7 @@ struct Recipe {
 
   float positive_iou;  ///< A latent positive overlaps its box this much, where any window does.
   float negative_iou;  ///< A window that overlaps an object no more than this is background.
+  float mining_iou;    ///< The negatives of one visit to a photo overlap no more than this.
   int negatives_per_photo;
   int root_passes, part_passes;
 

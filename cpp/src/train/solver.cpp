@@ -10,6 +10,11 @@
 namespace partloop {
 namespace {
 
+double loss(const Term& term) {
+  const double slack = std::max(0.f, 1 - term.margin);
+  return term.example->cost * slack * slack;
+}
+
 class Dual {
  public:
   Dual(std::size_t length, const TailPrior& prior)
@@ -31,8 +36,10 @@ class Dual {
     term.margin = example.label * std::inner_product(example.tail.begin(), example.tail.end(),
                                                      weights_.begin() + length_, head);
     const float slack = 1 - term.margin;
-    const double gap = example.cost * std::max(slack, 0.f) - term.alpha * slack;
-    const float alpha = std::clamp(term.alpha + slack / example.squared_norm, 0.f, example.cost);
+    const float softness = 0.5f / std::max(example.cost, 1e-12f);
+    const double gap = loss(term) - term.alpha * (slack - softness * term.alpha / 2);
+    const float alpha =
+        std::max(0.f, term.alpha + (slack - softness * term.alpha) / (example.squared_norm + softness));
     if (alpha != term.alpha) add(example, alpha - term.alpha);
     term.alpha = alpha;
     return gap;
@@ -75,21 +82,17 @@ std::vector<float> solve(std::vector<Term>& terms, std::size_t length, const Tai
   Dual dual(length, prior);
   std::vector<Term*> all, active;
   for (Term& term : terms) {
-    term.alpha = std::min(term.alpha, term.example->cost);
     if (term.alpha > 0) dual.add(*term.example, term.alpha);
     all.push_back(&term);
   }
   Random random(seed);
-  // Visits the terms in a new order, and drops those that rest firmly against a bound.
+  // Visits the terms in a new order, and drops those that lie well outside the margin.
   const auto sweep = [&](std::vector<Term*>& some) {
     check_interrupt();
     random.shuffle(some);
     double gap = 0;
     for (Term* term : some) gap += dual.step(*term);
-    const auto resting = [](const Term* term) {
-      return (term->alpha == 0 && term->margin > 1.05f) ||
-             (term->alpha == term->example->cost && term->margin < 0.95f);
-    };
+    const auto resting = [](const Term* term) { return term->alpha == 0 && term->margin > 1.05f; };
     some.erase(std::remove_if(some.begin(), some.end(), resting), some.end());
     return gap;
   };
@@ -97,7 +100,7 @@ std::vector<float> solve(std::vector<Term>& terms, std::size_t length, const Tai
   for (int round = 0; round < kMaxRounds; ++round) {
     const double gap = sweep(active = all);
     double objective = dual.regulariser();
-    for (const Term& term : terms) objective += term.example->cost * std::max(0.f, 1 - term.margin);
+    for (const Term& term : terms) objective += loss(term);
     if (gap <= tolerance * objective) break;
     const double goal = std::max(tolerance * objective / 2, gap / 20);
     for (int inner = 0; inner < kMaxInnerSweeps && sweep(active) > goal;) ++inner;

@@ -1,6 +1,9 @@
 // A linear SVM with lower bounds on some weights, by dual coordinate descent (Hsieh et al. 2008).
 //
-//   minimise  |w - centre|^2 / 2 + sum over examples of cost * max(0, 1 - label * w . x),  w >= lower
+//   minimise  |w - centre|^2 / 2 + sum over examples of cost * max(0, 1 - label * w . x)^2,  w >= lower
+//
+// The hinge is squared because misplaced windows cannot all be told from true ones, and the plain hinge then
+// does best by scoring everything near -1.
 #pragma once
 
 #include <cstdint>

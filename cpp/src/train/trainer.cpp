@@ -184,7 +184,7 @@ TrainResult Trainer::train(const std::string& name, const std::vector<TrainingPh
       result.warm_started ? options.warm_start->memory.boxes_at_cold_start : boxes;
   // HOG does not depend on scale, so it can find objects smaller than any that it saw.
   category.smallest = features_ == Features::kHog ? std::min(job.smallest, TUNE(CAP, 0.125f)) : job.smallest;
-  category.threshold = -0.5f;
+  category.threshold = -0.2f;
   calibrate(job, outcome.held_out, job.select(kEveryPhoto), category);
   result.validated = job.folds > 1;
   result.left_out = job.left_out;

@@ -10,8 +10,9 @@ namespace partloop {
 namespace {
 
 FeatureMap warp(const Image& image, const Box& box, const Filter& root) {
-  // One cell more on each side, for the ring that HOG drops.
-  const float x = box.width() / root.cols, y = box.height() / root.rows;
+  // The root's ring, and one cell more for the border that HOG drops.
+  const float x = (1 + kRing) * box.width() / (root.cols - 2 * kRing),
+              y = (1 + kRing) * box.height() / (root.rows - 2 * kRing);
   return hog(resize(image, {box.x1 - x, box.y1 - y, box.x2 + x, box.y2 + y}, 8 * (root.cols + 2),
                     8 * (root.rows + 2)),
              8);

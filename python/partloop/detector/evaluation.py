@@ -113,7 +113,8 @@ def _with_boxes(thresholds: Mapping[str, float], labels: Labels) -> dict[str, fl
     boxed = {item.category for photo in labels.photos for item in photo.annotations if not item.ignore}
     if boxed.isdisjoint(thresholds):
         raise PartloopError(
-            f"the labels have no boxes of {', '.join(thresholds)}; they have {', '.join(sorted(boxed)) or 'none'}"
+            f"the labels have no boxes of {', '.join(thresholds)}; "
+            f"they have {', '.join(sorted(boxed)) or 'none'}"
         )
     return {name: threshold for name, threshold in thresholds.items() if name in boxed}
 

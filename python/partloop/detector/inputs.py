@@ -37,7 +37,8 @@ def readable_photos(
     """`use` on each photo. One that is missing or broken is logged, added to `unreadable` and skipped."""
     if photos and all(photo.path is None for photo in photos):
         raise PartloopError(
-            f"none of the labelled photos was found ({photos[0].name} is one); name their folder with --images"
+            f"none of the labelled photos was found ({photos[0].name} is one); "
+            "name their folder with --images"
         )
 
     def attempt(photo: LabelledPhoto) -> Result | PhotoError:

@@ -8,7 +8,7 @@ from partloop.labels import LabelledPhoto
 
 # Few and far apart, so that features stay in the cache as labels accumulate.
 RESOLUTIONS = (256, 576, 1024, 1600)
-_PATCHES_ACROSS = 2.6
+_PATCHES_ACROSS = 3.4
 
 
 def choose_patches(photos: Sequence[LabelledPhoto], categories: Sequence[str], earlier: int = 0) -> int:
