@@ -34,17 +34,17 @@ class Recipe:
     iterations: int = 2
     samples: int = 0
     hidden: int = 256
-    input_dropout: float = 0.1
+    input_dropout: float = 0.2
     hidden_dropout: float = 0.3
-    epochs: int = 8
+    epochs: int = 14
     rate: float = 2e-3
-    pair_rate: float = 2e-3
-    decay: float = 0.05
-    pair_decay: float = 0.05
+    pair_rate: float = 8e-3
+    decay: float = 0.6
+    pair_decay: float = 0.2
 
 
 DEFAULT = Recipe()
-PAPER = Recipe(factored=False, samples=10)
+PAPER = Recipe(factored=False, samples=10, epochs=8)
 
 
 def train(
