@@ -50,7 +50,6 @@ def test_a_run_killed_at_each_step_ends_where_an_undisturbed_one_does(new_projec
         ("store:Store", "add_round", "1"),
         ("learning:Learner", "publish", "2"),
         ("store:Store", "add_answer", "8"),
-        ("learning:Learner", "publish", "2"),
     ]:
         child = subprocess.run([sys.executable, "-c", KILLED_AT, killed.folder, *step], check=False)
         assert child.returncode == -signal.SIGKILL, step

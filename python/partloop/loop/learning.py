@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from partloop.backbone import FeatureCache
+from partloop.backbone import DEFAULT_PATCHES, FeatureCache
 from partloop.detector import Detections, Model, TooFewBoxes, Training, load
 from partloop.detector.training import report
 from partloop.files import write_atomically
@@ -46,7 +46,7 @@ class Learner:
         self._backbone = inputs.open_backbone(threads)
         self.cache = FeatureCache(self._backbone) if self._backbone else None
         self._features = self._backbone.identity if self._backbone else "hog"
-        self._summaries: dict[str, NDArray[np.float32]] = {}
+        self._summaries: dict[tuple[str, int], NDArray[np.float32]] = {}
         self._read()
 
     def _read(self) -> None:
@@ -72,10 +72,12 @@ class Learner:
         """The backbone's description of each whole photo. HOG has none."""
         if self.cache is None or not names:
             return None
-        new = [name for name in names if name not in self._summaries]
-        for name, found in zip(new, self.cache.stream(map(self._project.path_of, new)), strict=True):
-            self._summaries[name] = found.summary
-        return np.stack([self._summaries[name] for name in names])
+        # At the model's resolution, so that the network runs once a photo.
+        patches = self.model.patches if self.model else DEFAULT_PATCHES
+        new = [name for name in names if (name, patches) not in self._summaries]
+        for name, found in zip(new, self.cache.stream(map(self._project.path_of, new), patches), strict=True):
+            self._summaries[name, patches] = found.summary
+        return np.stack([self._summaries[name, patches] for name in names])
 
     def sightings(self, wanted: Iterable[Key]) -> dict[Key, list[Sighting]]:
         """The cross-validation's view of the training photos, and the model's of these where it is new."""
