@@ -36,7 +36,7 @@ def jobs(count):
 
     def features(threads):
         with tempfile.TemporaryDirectory() as folder:
-            FeatureCache(open_backbone(threads=threads), folder).fill(photos[: count // 4])
+            FeatureCache(open_backbone(threads=threads), folder).fill(photos[: count // 3])
 
     def train(threads):
         partloop.train(labels, "hog", categories=labels.categories, threads=threads)
@@ -44,7 +44,7 @@ def jobs(count):
     return {
         "400 empty tasks": nothing,
         f"Detect, HOG, {len(photos)} photos": detect,
-        f"Features, {count // 4} photos": features,
+        f"Features, {count // 3} photos": features,
         f"Train, HOG, 2 categories, {len(labels.photos)} photos": train,
     }
 
@@ -57,7 +57,7 @@ def seconds(job, threads):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--photos", type=int, default=192)
+    parser.add_argument("--photos", type=int, default=96)
     parser.add_argument("--workers", default="1,2")
     options = parser.parse_args()
     work, columns = jobs(options.photos), {}

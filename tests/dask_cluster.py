@@ -2,9 +2,12 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
+from itertools import count
 
 from distributed import Client
 
@@ -49,18 +52,31 @@ class DaskCluster:
         wanted = {worker.pid for worker in self.workers}
         wait_until(lambda: wanted <= set(self._client.run(os.getpid, on_error="ignore").values()))
 
-    def kill_worker(self, pid):
-        [worker] = [worker for worker in self.workers if worker.pid == pid]
-        self.workers.remove(worker)
-        worker.kill()
-        worker.wait()
+    @contextmanager
+    def losing_a_worker(self, photos):
+        """The first worker to open so many photos gets SIGKILL, in mid-task. Another joins afterwards."""
+        victim = self._folder / f"victim-{len(self._processes)}"
+
+        def arm():
+            opened = count(1)
+
+            def watch(event, arguments):
+                if event == "open" and str(arguments[0]).endswith(".jpg") and next(opened) == photos:
+                    with suppress(FileExistsError):
+                        victim.symlink_to(str(os.getpid()))
+                        os.kill(os.getpid(), signal.SIGKILL)
+
+            sys.addaudithook(watch)
+
+        self._client.run(arm)
+        yield
+        [dead] = [worker for worker in self.workers if str(worker.pid) == str(victim.readlink())]
+        assert dead.wait() == -signal.SIGKILL
+        self.workers.remove(dead)
+        self.add_workers(1)
 
     def tasks_done(self):
         return sum(self._client.run(lambda dask_worker: dask_worker.state.executed_count).values())
-
-    def busy_workers(self):
-        states = self._client.run(lambda dask_worker: (os.getpid(), dask_worker.state.executing_count))
-        return [pid for pid, tasks in states.values() if tasks]
 
     def _start(self, role, *arguments):
         command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *arguments, *_LOOPBACK]

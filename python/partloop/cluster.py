@@ -75,8 +75,13 @@ class Cluster:
                     waiting.append(self._client.submit(_work, _VERSION, packed, pickle.dumps(some), key=key))
                 if not waiting:
                     return
-                if _finishes_soon(waiting[0]):  # Or else look for workers that have joined.
-                    yield from waiting.popleft().result()
+                if not _finishes_soon(waiting[0]):
+                    continue  # Workers may have joined.
+                ready = [waiting.popleft()]
+                while waiting and waiting[0].status == "finished":  # One round trip fetches them all.
+                    ready.append(waiting.popleft())
+                for results in self._client.gather(ready):
+                    yield from results
         except distributed.KilledWorker as error:
             raise PartloopError(
                 "one task ended several Dask workers in turn; see their logs, and give them more memory"

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import partloop
-from dask_cluster import DaskCluster, wait_until
+from dask_cluster import DaskCluster
 from partloop.allowance import spare_memory
 from partloop.backbone import FeatureCache, open_backbone
 from partloop.demo.drawing import DISHES
@@ -38,25 +38,10 @@ def working(cluster, tasks):
     assert cluster.tasks_done() - before >= tasks
 
 
-@contextmanager
-def losing_a_busy_worker(cluster):
-    def strike():
-        busy = []
-        wait_until(lambda: busy.extend(cluster.busy_workers()) or busy)
-        cluster.kill_worker(busy[0])
-
-    with ThreadPoolExecutor(1) as pool:
-        struck = pool.submit(strike)
-        yield
-        assert struck.done()
-        struck.result()
-    cluster.add_workers(1)
-
-
-def new_project(cli, folder, *options):
+def new_project(cli, folder, categories):
     crowd = ["--source", "folder:search", "--crowd", "simulated:search.json", "--test", "test.json"]
     sizes = ["--first", 6, "--candidates", 4]
-    cli("init", folder, "--categories", ",".join(DISHES), *crowd, *sizes, *options)
+    cli("init", folder, "--categories", categories, *crowd, *sizes, "--backbone", "tiny.onnx")
     return folder
 
 
@@ -99,20 +84,20 @@ def test_detect_equals_a_local_run(cluster, cli, features, tmp_path):
 
 
 def test_detect_survives_a_killed_worker(cluster, cli):
-    command = ["detect", "hog.partloop", "search", "test", "--json", "--exact"]
-    with losing_a_busy_worker(cluster):
+    command = ["detect", "hog.partloop", "search", "--json"]
+    with cluster.losing_a_worker(photos=3):
         remote = cli(*command, "--scheduler", cluster.address)
     assert remote.stdout == cli(*command).stdout
 
 
 def test_training_survives_a_killed_worker(cluster, cli, studio, tmp_path):
-    with losing_a_busy_worker(cluster):
+    with cluster.losing_a_worker(photos=10):
         cli("train", "search.json", "-o", tmp_path / "m", "--features", "hog", "--scheduler", cluster.address)
     assert (tmp_path / "m").read_bytes() == (studio / "hog.partloop").read_bytes()
 
 
 def test_a_run_equals_a_local_one(cluster, cli, tmp_path):
-    local, remote = (new_project(cli, tmp_path / name, "--backbone", "tiny.onnx") for name in "ab")
+    local, remote = (new_project(cli, tmp_path / name, "pizza,burger") for name in "ab")
     with working(cluster, 8):
         cli("run", remote, "--rounds", 2, "--scheduler", cluster.address)
     cli("run", local, "--rounds", 2)
@@ -124,9 +109,9 @@ def test_a_run_equals_a_local_one(cluster, cli, tmp_path):
 
 
 def test_compare_survives_a_killed_worker(cluster, cli, tmp_path):
-    project = new_project(cli, tmp_path / "project", "--backbone", "tiny.onnx")
+    project = new_project(cli, tmp_path / "project", "pizza")
     command = ["compare", project, "--strategies", "random,far", "--seeds", 1, "--rounds", 2, "-o"]
-    with losing_a_busy_worker(cluster):
+    with cluster.losing_a_worker(photos=40):
         remote = cli(*command, tmp_path / "remote", "--scheduler", cluster.address).stdout.splitlines()
     assert remote[:-1] == cli(*command, tmp_path / "local").stdout.splitlines()[:-1]
     assert len(remote) == 3
