@@ -75,7 +75,7 @@ class Trainer(detector.Trainer):
         if not helps:
             return training
         core = model.core.with_rescoring(rescorer.fit())
-        return replace(training, model=Model(core, self.cache and self.cache.backbone))
+        return replace(training, model=Model(core, self.cache.backbone if self.cache else None))
 
     def _unseen(self, training: Training, photo: LabelledPhoto) -> Detections:
         """Every category's best detections in the photo, by models that did not train on it."""

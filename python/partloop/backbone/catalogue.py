@@ -114,7 +114,7 @@ def _graph(path: Path, identity: str) -> bytes:
             weights = {name: file.get_tensor(name).astype("float32", copy=False) for name in used}
         if "embeddings.register_tokens" in weights:
             raise _unknown_network(path)
-        graph = (dinov2 if "layernorm.bias" in weights else vgg16).build(weights)
+        graph = dinov2.build(weights) if "layernorm.bias" in weights else vgg16.build(weights)
     except SafetensorError as error:
         raise PartloopError(f"{path} is damaged ({error}); delete it and fetch it again") from error
     except KeyError as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from partloop._context import MAX_REGIONS
 from partloop.backbone import FeatureCache
@@ -94,8 +94,10 @@ def roi_pooling(grid: Floats, boxes: Floats) -> Floats:
     return np.array(pooled, np.float32).reshape(len(boxes), _ROI_BINS**2 * channels)
 
 
-def as_shares(boxes: object, size: tuple[int, int]) -> Floats:
-    shares: Floats = np.clip(np.array(boxes, np.float32).reshape(-1, 4) / np.float32(size * 2), 0, 1)
+def as_shares(boxes: ArrayLike, size: tuple[int, int]) -> Floats:
+    shares: Floats = np.clip(
+        np.array(boxes, np.float32).reshape(-1, 4) / np.array(size * 2, np.float32), 0, 1
+    )
     return shares
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from partloop.context.regions import Floats
 
@@ -46,9 +48,9 @@ class Unary:
         self, features: Floats, input_mask: Floats | int = 1, hidden_mask: Floats | int = 1
     ) -> tuple[Floats, Callable[[Floats], list[Floats]]]:
         """The scores, and a function from their gradient to the parameters'. The masks are for dropout."""
-        inputs = (features - self.mean) * self.gain * input_mask
+        inputs: NDArray[Any] = (features - self.mean) * self.gain * input_mask
         sums = inputs @ self.first + self.first_bias
-        passed = (sums > 0).astype(sums.dtype) * hidden_mask
+        passed: NDArray[Any] = (sums > 0).astype(sums.dtype) * hidden_mask
         hidden = sums * passed
 
         def backward(gradient: Floats) -> list[Floats]:
