@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from partloop.backbone import DEFAULT_PATCHES, FeatureCache
 from partloop.detector import Detections, Model, TooFewBoxes, Training, load
+from partloop.detector.resolution import choose_patches
 from partloop.detector.training import report
 from partloop.files import write_atomically
 from partloop.labels import Labels
@@ -68,12 +69,16 @@ class Learner:
             threads=self._threads,
         )
 
+    @property
+    def _patches(self) -> int:
+        """The one resolution for looks, screening and training, so that the network runs once a photo."""
+        return self.model.patches if self.model else DEFAULT_PATCHES
+
     def summaries(self, names: Sequence[str]) -> NDArray[np.float32] | None:
         """The backbone's description of each whole photo. HOG has none."""
         if self.cache is None or not names:
             return None
-        # At the model's resolution, so that the network runs once a photo.
-        patches = self.model.patches if self.model else DEFAULT_PATCHES
+        patches = self._patches
         new = [name for name in names if (name, patches) not in self._summaries]
         for name, found in zip(new, self.cache.stream(map(self._project.path_of, new), patches), strict=True):
             self._summaries[name, patches] = found.summary
@@ -97,8 +102,11 @@ class Learner:
 
     def fit(self, labels: Labels) -> Training | None:
         """None if no category has enough boxes yet, which more rounds will mend."""
+        categories = self._project.settings.categories
+        if self.cache:
+            self._trainer.patches = choose_patches(labels.photos, categories, earlier=self._patches)
         try:
-            training = self._trainer.fit(labels, self._project.settings.categories, warm_start=self.model)
+            training = self._trainer.fit(labels, categories, warm_start=self.model)
         except TooFewBoxes as error:
             log.warning("No detector yet: %s", error)
             return None
