@@ -58,6 +58,7 @@ set(sources
   src/train/recipe.cpp
   src/train/regression.cpp
   src/train/scene_store.cpp
+  src/train/schedule.cpp
   src/train/solver.cpp
   src/train/trainer.cpp
   src/train/validation.cpp

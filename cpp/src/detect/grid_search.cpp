@@ -6,7 +6,6 @@
 #include "base/geometry.hpp"
 #include "base/matrix.kernel.hpp"
 #include "base/parallel.hpp"
-#include "base/tune.hpp"
 #include "detect/suppress.hpp"
 #include "features/grid.hpp"
 
@@ -15,6 +14,8 @@ namespace {
 
 // The sides that windows can have along one axis, in patches: each length, longest first, at even steps.
 struct Spans {
+  static constexpr float kShortest = 0.95f, kLengthRatio = 1.19f, kFinestStep = 0.5f, kStepsPerLength = 7;
+
   struct Length {
     float patches;
     int begin, end;
@@ -23,9 +24,9 @@ struct Spans {
   std::vector<float> from, to;
 
   explicit Spans(int patches) {
-    for (float length = patches; length >= 0.95f; length /= TUNE(RATIO, 1.19f)) {
+    for (float length = patches; length >= kShortest; length /= kLengthRatio) {
       const int steps =
-          static_cast<int>(std::ceil((patches - length) / std::max(0.5f, length / TUNE(STEP, 7))));
+          static_cast<int>(std::ceil((patches - length) / std::max(kFinestStep, length / kStepsPerLength)));
       lengths.push_back({length, size(), size() + steps + 1});
       for (int step = 0; step <= steps; ++step) {
         from.push_back(steps ? step * (patches - length) / steps : 0);

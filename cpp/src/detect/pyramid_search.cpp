@@ -6,12 +6,17 @@
 
 #include "base/geometry.hpp"
 #include "base/parallel.hpp"
-#include "base/tune.hpp"
 #include "detect/level_search.hpp"
 #include "detect/suppress.hpp"
 
 namespace partloop {
 namespace {
+
+struct Scouting {
+  float octaves;  ///< Between the levels that are scored in full.
+  float slack;    ///< What a window may gain on a neighbouring level, in units of its component's norm.
+};
+constexpr Scouting kScouting{0.3f, 0.3f}, kRoughScouting{0.6f, 0.1f};
 
 std::vector<Cells> roots_of(const Category& category) {
   std::vector<Cells> filters;
@@ -71,13 +76,11 @@ class PyramidSearch : public Search {
 
   std::vector<Window> scan(const Query& query) const override {
     const int begin = first_root_level(query.smallest);
-    const float share = query.effort == Effort::kRough ? TUNE(RSTRIDE, 0.6f) : 0.3f;
-    const int stride = query.effort == Effort::kFull
-                           ? 1
-                           : std::max<int>(1, std::lround(share * scene.pyramid.shape().interval));
-    const float slack = stride == 1                      ? 0
-                        : query.effort == Effort::kRough ? TUNE(RMARGIN, 0.1f)
-                                                         : TUNE(MARGIN, 0.3f);
+    const Scouting& plan = query.effort == Effort::kRough ? kRoughScouting : kScouting;
+    const int interval = scene.pyramid.shape().interval;
+    const int stride =
+        query.effort == Effort::kFull ? 1 : std::max<int>(1, std::lround(plan.octaves * interval));
+    const float slack = stride == 1 ? 0 : plan.slack;
     const float widest = slack * *std::max_element(scanner_.norms.begin(), scanner_.norms.end());
 
     std::vector<int> scouted;
@@ -207,7 +210,7 @@ class PyramidSearch : public Search {
       const Box own = box(scout), frame = at(scout.level, scout.component).frame(scout.x, scout.y);
       bool beaten = false;
       for (std::size_t i = 0; i < leaders.size() && leaders[i].score > hope && !beaten; ++i) {
-        beaten = surely_suppresses(category, leader_boxes[i], own);
+        beaten = surely_suppresses(category, Effort::kDefault, leader_boxes[i], own);
       }
       for (int level = std::max(begin, scout.level - stride / 2);
            !beaten && level <= std::min(end_ - 1, scout.level + stride / 2); ++level) {

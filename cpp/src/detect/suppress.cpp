@@ -47,6 +47,7 @@ Detection describe(const Search& search, const Window& window) {
 std::vector<Detection> suppress(const Search& search, const Query& query, int top) {
   const Category& category = search.category;
   std::vector<Detection> kept;
+  std::vector<Box> rejected;
   const auto gives_way = [&](const Box& box) {
     return std::any_of(kept.begin(), kept.end(), [&](const Detection& stronger) {
       return suppresses(stronger.box, box, category.max_iou, category.max_cover);
@@ -58,13 +59,20 @@ std::vector<Detection> suppress(const Search& search, const Query& query, int to
     const Box box = search.box(window);
     // Placing parts is the costly step, so it is skipped where it could not change the outcome.
     const auto beats = [&](const Detection& stronger) {
-      return surely_suppresses(category, stronger.box, box);
+      return surely_suppresses(category, query.effort, stronger.box, box);
     };
     if (!has_area(box)) continue;
-    if (query.effort != Effort::kFull && std::any_of(kept.begin(), kept.end(), beats)) continue;
+    if (std::any_of(kept.begin(), kept.end(), beats)) continue;
+    // So is a weak window much like one that has just given way.
+    const auto same_fate = [&](const Box& other) { return iou(other, box) > 0.7f; };
+    if (std::any_of(rejected.begin(), rejected.end(), same_fate)) continue;
     check_interrupt();
     Detection detection = describe(search, window);
-    if (std::isfinite(detection.score) && !gives_way(detection.box)) kept.push_back(std::move(detection));
+    if (std::isfinite(detection.score) && !gives_way(detection.box)) {
+      kept.push_back(std::move(detection));
+    } else if (query.effort != Effort::kFull && window.score < category.threshold) {
+      rejected.push_back(box);
+    }
   }
   return kept;
 }
@@ -88,8 +96,9 @@ bool suppresses(const Box& stronger, const Box& weaker, float max_iou, float max
          (max_iou < 1 && shared > max_iou * (stronger.area() + weaker.area() - shared));
 }
 
-bool surely_suppresses(const Category& category, const Box& stronger, const Box& weaker) {
-  const auto deeper = [](float limit) { return limit + (1 - limit) * 0.3f; };
+bool surely_suppresses(const Category& category, Effort effort, const Box& stronger, const Box& weaker) {
+  const float margin = effort == Effort::kFull ? 0.9f : 0.3f;
+  const auto deeper = [&](float limit) { return limit + (1 - limit) * margin; };
   return suppresses(stronger, weaker, deeper(category.max_iou), deeper(category.max_cover));
 }
 

@@ -21,7 +21,7 @@ class BestFirst {
 bool suppresses(const Box& stronger, const Box& weaker, float max_iou, float max_cover);
 
 /// Whether it gives way by so much that box regression would not save it.
-bool surely_suppresses(const Category& category, const Box& stronger, const Box& weaker);
+bool surely_suppresses(const Category& category, Effort effort, const Box& stronger, const Box& weaker);
 
 /// Up to `count` of the best windows, none of which gives way to another.
 std::vector<Window> distinct(const Search& search, std::vector<Window> windows, int count, float max_iou,

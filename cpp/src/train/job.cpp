@@ -16,6 +16,8 @@ namespace {
 
 constexpr int kTrainingInterval = 5, kFolds = 4;
 
+}  // namespace
+
 std::uint64_t digest_of(const TrainingPhoto& photo) {
   std::uint64_t state = digest(&photo.key, sizeof photo.key);
   // Weights drift from round to round, and boxes by a little; neither calls for mining the photo again.
@@ -28,8 +30,6 @@ std::uint64_t digest_of(const TrainingPhoto& photo) {
   }
   return state;
 }
-
-}  // namespace
 
 Job::Job(const Encoding& encoding, const Category& category, const std::vector<TrainingPhoto>& given,
          const PhotoLoader& load, const TrainOptions& options, SceneStore& store, std::size_t working_bytes)

@@ -6,10 +6,15 @@
 
 namespace partloop {
 
+constexpr std::size_t kEveryPhoto = -1;
+
+/// Changes when a photo's content changes, or its labels change enough to call for mining it again.
+std::uint64_t digest_of(const TrainingPhoto& photo);
+
 struct JobPhoto : TrainingPhoto {
   int index = 0;  ///< In the caller's list.
   int original_width = 0, original_height = 0;
-  std::uint64_t digest = 0;  ///< Of the content and the labels.
+  std::uint64_t digest = 0;
   int fold = 0;
   int objects = 0;  ///< Boxes that are not ignored.
 };

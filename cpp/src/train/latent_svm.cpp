@@ -14,6 +14,7 @@ namespace partloop {
 namespace {
 
 constexpr double kRoughTolerance = 0.05, kFineTolerance = 0.02;
+constexpr float kNegativesPerObject = 3, kEasyMargin = 1.2f;
 constexpr std::size_t kLargestBatch = 512;
 
 template <class Items, class Unwanted>
@@ -211,7 +212,7 @@ void LatentSvm::share_costs() {
     const float hard =
         std::count_if(samples_[index].begin(), samples_[index].end(),
                       [](const Sample& sample) { return sample.object < 0 && sample.margin < 1; });
-    const float allowance = TUNE(SHARE, 3) * std::max(1, photo.objects);
+    const float allowance = kNegativesPerObject * std::max(1, photo.objects);
     for (Sample& sample : samples_[index]) {
       if (sample.object < 0)
         sample.example.cost =
@@ -254,7 +255,7 @@ void LatentSvm::drop_easy_negatives() {
   }
   std::sort(negatives.begin(), negatives.end());
   // Those just outside the margin come back inside it when the weights move or a fold is left out.
-  float easy = TUNE(EASY, 1.2f);
+  float easy = kEasyMargin;
   const std::size_t room = std::max(cache_bytes_ / 2, bytes + cache_bytes_ / 8);
   for (const auto& [margin, size] : negatives) {
     if ((bytes += size) > room) easy = std::min(easy, margin);

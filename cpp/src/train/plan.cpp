@@ -10,7 +10,7 @@ namespace partloop {
 namespace {
 
 // A box stretched this much from a root's aspect still overlaps one of its windows by about 0.55.
-constexpr float kMaxStretch = 2.2f;
+constexpr float kMaxStretch = 2.2f, kSuitedStretch = 1.6f;
 
 float log_aspect(const Box& box) { return std::log(box.width() / box.height()); }
 float log_aspect(const Filter& root) { return std::log((root.cols - 2.f * kRing) / (root.rows - 2 * kRing)); }
@@ -67,19 +67,18 @@ std::vector<float> choose_aspects(std::vector<float> aspects) {
     if (centres.empty()) continue;
     chosen = centres;
     const auto suited = std::count_if(aspects.begin(), aspects.end(), [&](float aspect) {
-      return std::any_of(centres.begin(), centres.end(), [&](float centre) {
-        return std::abs(aspect - centre) < std::log(TUNE(SUIT, 1.6f));
-      });
+      return std::any_of(centres.begin(), centres.end(),
+                         [&](float centre) { return std::abs(aspect - centre) < std::log(kSuitedStretch); });
     });
-    if (suited >= TUNE(SUITED, 0.8f) * aspects.size()) break;
+    if (suited >= 0.8f * aspects.size()) break;
   }
   return chosen;
 }
 
 void plan_pyramid(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, Category& category) {
-  constexpr float kCellArea = 64, kFewestCells = 25;
+  constexpr float kCellArea = 64, kFewestCells = 25, kMostCells = 36;
   const auto areas = measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return box.area(); });
-  const float cells = std::clamp(quantile(areas, 0.1) / kCellArea, kFewestCells, TUNE(CELLS, 36));
+  const float cells = std::clamp(quantile(areas, 0.1) / kCellArea, kFewestCells, kMostCells);
   const auto aspects = choose_aspects(
       measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return log_aspect(box); }));
   category.components.resize(aspects.size() * encoding.sides());
@@ -96,14 +95,14 @@ void plan_pyramid(const Encoding& encoding, const std::vector<TrainingPhoto>& ph
   category.pyramid.magnify = too_small > 1 && too_small > 0.02 * areas.size();
   category.pyramid.pad_x = category.pyramid.pad_y = 6;
   category.pyramid.ring = kRing;
-  category.max_iou = TUNE(NMS, 1);
-  category.max_cover = TUNE(COVER, 0.5f);
+  category.max_iou = 1;
+  category.max_cover = 0.5f;
 }
 
 void plan_grid(const std::vector<TrainingPhoto>& photos, int patches, Category& category) {
-  const int side = TUNE(SIDE, 6);
+  constexpr int kSide = 4 + 2 * kRing, kChannels = 128;
   Component component;
-  component.root = zero_filter(side, side, TUNE(CH, 128));
+  component.root = zero_filter(kSide, kSide, kChannels);
   category.components = {component};
   category.reach = 1;
   category.grid.patches = patches;
@@ -113,7 +112,7 @@ void plan_grid(const std::vector<TrainingPhoto>& photos, int patches, Category& 
   const float slack = 0.25f + 1.f / std::sqrt(static_cast<float>(aspects.size()));
   category.grid.min_aspect = std::exp(quantile(aspects, 0.02) - slack);
   category.grid.max_aspect = std::exp(quantile(aspects, 0.98) + slack);
-  category.max_iou = TUNE(NMS, 0.35f);
+  category.max_iou = 0.35f;
   category.max_cover = 1;
 }
 
@@ -150,7 +149,7 @@ float smallest_in_training(Features features, const Category& category,
   const auto sizes = measure_boxes(photos, [&](const Box& box, const TrainingPhoto& photo) {
     return fits(features, category, box, photo) ? relative_size(box, photo) : 1;
   });
-  const float slack = features == Features::kDeep ? TUNE(SLACK, 0.6f) : TUNE(SLACK, 0.8f);
+  const float slack = features == Features::kDeep ? 0.6f : 0.8f;
   return slack * quantile(sizes, 0) * (1 - 0.8f / std::sqrt(static_cast<float>(sizes.size())));
 }
 

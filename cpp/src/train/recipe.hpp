@@ -3,7 +3,6 @@
 
 #include <vector>
 
-#include "base/tune.hpp"
 #include "partloop/model.hpp"
 
 namespace partloop {

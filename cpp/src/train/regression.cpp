@@ -40,7 +40,7 @@ Row make_row(const Job& job, const Search& search, const Window& window, const B
 }
 
 std::vector<Row> sample_rows(const Job& job, const Category& category) {
-  const int kRows = TUNE(RROWS, 1000), kMostPerObject = 12, kRivals = TUNE(RIVALS, 4);
+  constexpr int kRows = 1000, kMostPerObject = 12, kRivals = 4;
   const int per_object = std::clamp(kRows / job.objects, 1, kMostPerObject);
   int room = kRows;
   const auto photos = job.select(

@@ -49,7 +49,7 @@ Tally judge(const Job& job, const HeldOut& held_out, const std::vector<int>& pho
 
 double sigmoid(double value) { return 1 / (1 + std::exp(-value)); }
 
-// The mean of F over objects and F over photos (one verdict each, as the paper scores). Scores are blurred,
+// A blend of F over objects and F over photos (one verdict each, as the paper scores). Scores are blurred,
 // so that the threshold settles in the middle of a gap and not against one example.
 double blurred_f(const Tally& tally, double threshold, double blur) {
   double right = 0, wrong = 0, right_photos = 0, wrong_photos = 0, answered = 0;
@@ -61,7 +61,7 @@ double blurred_f(const Tally& tally, double threshold, double blur) {
     if (verdict.photo_has_object) answered += shown;
   }
   const double missed_photos = std::max(0.0, tally.photos_with_objects - answered);
-  return TUNE(FOBJ, 0.5f) * right / (right + wrong + tally.objects) +
+  return 0.35f * right / (right + wrong + tally.objects) +
          right_photos / (2 * right_photos + wrong_photos + missed_photos + 1e-9);
 }
 
@@ -118,9 +118,9 @@ double average_precision(const Job& job, const HeldOut& held_out, const std::vec
 void calibrate(const Job& job, const HeldOut& held_out, const std::vector<int>& photos, Category& category) {
   const Tally tally = judge(job, held_out, photos);
   // The fewer the objects, the less their exact scores mean.
-  const double blur = TUNE(BLUR, 0.5f) / std::sqrt(tally.objects + 10);
+  const double blur = 0.25f / std::sqrt(tally.objects + 10);
   double best = 0;
-  for (double threshold = 1; threshold >= TUNE(LOWEST, -1.05f); threshold -= 0.01) {
+  for (double threshold = 1; threshold >= -1.05f; threshold -= 0.01) {
     const double f = blurred_f(tally, threshold, blur);
     if (f > best + 1e-4) best = f, category.threshold = static_cast<float>(threshold);
   }

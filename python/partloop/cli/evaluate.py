@@ -31,7 +31,8 @@ def command(
     from partloop.detector.inputs import as_labels
 
     opened = load(model, backbone=backbone, device=device)
-    result = evaluate(opened, as_labels(labels, images), threads=threads, exact=exact)
+    truth = as_labels(labels, images)
+    result = evaluate(opened, truth, threads=threads, exact=exact)
     if as_json:
         categories = {name: asdict(scores) for name, scores in result.categories.items()}
         click.echo(json.dumps({"mean": asdict(result.mean), "categories": categories}))
@@ -43,5 +44,5 @@ def command(
             click.echo(
                 f"{name:{width}}  {row.ap50:.3f}  {row.precision:9.3f}  {row.recall:6.3f}  {row.f:.3f}"
             )
-    if result.unreadable:
+    if truth.skipped or result.unreadable:
         raise SystemExit(1)

@@ -62,9 +62,10 @@ def command(
         features, backbone=network, patches=patches, context=context, seed=seed, threads=threads
     )
     chosen = None if categories is None else _options.names(categories)
-    training = trainer.fit(as_labels(labels, images), chosen, load(warm_start) if warm_start else None)
+    given = as_labels(labels, images)
+    training = trainer.fit(given, chosen, load(warm_start) if warm_start else None)
     report(training)
     training.model.save(output)
     click.echo(f"Wrote {output}: {', '.join(training.model.categories)}")
-    if training.unreadable or (chosen and training.skipped):
+    if given.skipped or training.unreadable or (chosen and training.skipped):
         raise SystemExit(1)

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 MATCH_IOU = 0.5
 # Detections a photo and category that count towards AP, beyond twice its true boxes.
 _SPARE_DETECTIONS = 10
+# A window this far below the threshold is background beyond doubt, and costly to rank.
+_SCORE_RANGE = 1.25
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,10 @@ def evaluate(
         len(photo.objects(name)) for photo in labels.photos for name in thresholds
     )
 
+    floor = min(thresholds.values()) - _SCORE_RANGE
+
     def detect(photo: LabelledPhoto, path: Path) -> tuple[str, Detections]:
-        return photo.name, model.detect(path, exact=exact, threads=1, top=top, cache=cache)
+        return photo.name, model.detect(path, floor, exact=exact, threads=1, top=top, cache=cache)
 
     unreadable: list[str] = []
     found = dict(readable_photos(detect, labels.photos, thread_count(threads), "Evaluating", unreadable))
