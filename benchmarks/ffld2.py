@@ -30,7 +30,8 @@ PROGRAM = os.environ.get(VARIABLE)
 
 
 def _run(*arguments):
-    output = subprocess.check_output([PROGRAM, *map(str, arguments)], text=True)
+    # It writes its FFT plans and scratch files to the folder in which it runs.
+    output = subprocess.check_output([PROGRAM, *map(str, arguments)], text=True, cwd=Path(PROGRAM).parent)
     return [line.split() for line in output.splitlines()]
 
 

@@ -94,23 +94,29 @@ class Model:
             if value is not None and not 1 <= value < 2**31:
                 raise PartloopError(f"{name} must be a positive whole number, not {value}")
         options = _core.DetectOptions(threshold, top or 0, exact, interval or 0, threads)
-        resolutions = self.core.resolutions
-        if isinstance(photo, str | os.PathLike) and cache is not None and resolutions:
-            size = photo_size(photo)
-            grids = [cache.get(Path(photo), patches, threads=threads).grid for patches in resolutions]
-        elif isinstance(photo, str | os.PathLike) and resolutions:
-            size = photo_size(photo)
-            run = partial(self.backbone.features_of_file, Path(photo), threads=threads)
-            grids = [run(patches).grid for patches in resolutions]
-        else:
-            is_file = isinstance(photo, str | os.PathLike)
-            pixels = read_photo(photo) if isinstance(photo, str | os.PathLike) else _as_pixels(photo)
-            size = (pixels.shape[1], pixels.shape[0])
-            if not resolutions:
-                found = self.core.detect_pixels(pixels, options, bgr and not is_file)
-                return from_core(found, self._names, size)
-            pixels = np.ascontiguousarray(pixels[..., ::-1] if bgr else pixels)
-            grids = [self.backbone.features(pixels, patches, threads=threads).grid for patches in resolutions]
+        if not isinstance(photo, str | os.PathLike):
+            return self._detect_pixels(_as_pixels(photo), bgr, options, threads)
+        if not self.core.deep:
+            return self._detect_pixels(read_photo(photo), False, options, threads)
+        features = self.backbone.features_of_file if cache is None else cache.get
+        grids = [features(Path(photo), patches, threads=threads).grid for patches in self.core.resolutions]
+        return self._detect_grids(grids, photo_size(photo), options)
+
+    def _detect_pixels(
+        self, pixels: NDArray[np.uint8], bgr: bool, options: _core.DetectOptions, threads: int
+    ) -> Detections:
+        size = (pixels.shape[1], pixels.shape[0])
+        if not self.core.deep:
+            return from_core(self.core.detect_pixels(pixels, options, bgr), self._names, size)
+        rgb = np.ascontiguousarray(pixels[..., ::-1] if bgr else pixels)
+        grids = [
+            self.backbone.features(rgb, patches, threads=threads).grid for patches in self.core.resolutions
+        ]
+        return self._detect_grids(grids, size, options)
+
+    def _detect_grids(
+        self, grids: list[Floats], size: tuple[int, int], options: _core.DetectOptions
+    ) -> Detections:
         return from_core(self.core.detect_grids(grids, *size, options), self._names, size)
 
     def detect_many(
