@@ -30,8 +30,7 @@ PROGRAM = os.environ.get(VARIABLE)
 
 
 def _run(*arguments):
-    # It writes its FFT plans and scratch files to the folder in which it runs.
-    output = subprocess.check_output([PROGRAM, *map(str, arguments)], text=True, cwd=Path(PROGRAM).parent)
+    output = subprocess.check_output([PROGRAM, *map(str, arguments)], text=True)
     return [line.split() for line in output.splitlines()]
 
 
