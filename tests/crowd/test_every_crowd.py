@@ -90,7 +90,7 @@ def test_nobody_answers_a_question_twice(bench, staffed):
     assert len(bench.answers()) == (2 if staffed.kind in ("me", "label-studio") else 6)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in CROWDS if kind != "me"])
+@pytest.mark.parametrize("kind", [kind for kind in CROWDS if kind not in ("me", "label-studio")])
 def test_a_banned_worker_gives_no_more_answers(bench, staffed):
     staffed.ask(Order(bench.tasks(1)))
     ((_, worker, _),) = bench.answers()

@@ -41,6 +41,17 @@ def test_an_export_may_be_partial_and_a_skip_is_no_negative(bench, folder):
     ]
 
 
+def test_work_that_a_careless_annotator_has_done_ends_the_round(bench, folder):
+    order = Order(bench.tasks(2), banned={"label-studio:1"})
+    crowd = bench.open("label-studio")
+    crowd.ask(order)
+    stray_click = [(5, 5, 5, 5)]
+    export(folder, lambda data: [annotation(1, [BOX] if data["photo"] == "0" else stray_click)])
+    (folder / "exports" / "desktop.ini").write_text("[ViewState]")
+    assert crowd.ask(order) is Outcome.DONE
+    assert bench.answers() == [("0", "label-studio:1", (BOX,))]
+
+
 def test_boxes_on_a_smaller_copy_return_at_full_size(bench, folder):
     order = Order([bench.task("big", size=(3200, 400))])
     bench.open("label-studio").ask(order)

@@ -45,6 +45,17 @@ def test_an_abandoned_task_returns_and_a_late_answer_is_kept(bench, let_pass):
     bob.answer()
     ann.send(verdict(held))
     assert [worker for _, worker, _ in bench.answers()] == ["bob", "ann"]
+    assert bench.store.answers_bought() == {"ramen": 1}
+
+
+def test_a_late_answer_fills_a_place_that_is_still_open(bench, let_pass):
+    order = Order(bench.tasks(1))
+    crowd, ann = team(bench, order, "ann")
+    (held,) = ann.look()["tasks"]
+    let_pass(181)
+    ann.send(verdict(held))
+    assert crowd.ask(order) is Outcome.DONE
+    assert bench.store.answers_bought() == {"ramen": 1}
 
 
 def test_three_skips_set_a_photo_aside(bench):

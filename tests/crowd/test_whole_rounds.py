@@ -21,6 +21,7 @@ from crowd.annotators import annotation, export
 from crowd.bench import Visitor, verdict
 from crowd.pointer import drag, ready, touch, until
 from crowd.stand_in import data_of
+from partloop.boxes import as_array, iou
 from partloop.cli import main
 from partloop.demo.drawing import DISHES, SIZE
 from partloop.demo.photos import write_photos
@@ -170,6 +171,35 @@ def test_a_team_labels_a_round_and_the_owner_overrules_it(terminal, look):
         (photo,) = [photo for photo in project.labels().photos if photo.name.endswith(image)]
     assert [(found.box, found.probability) for found in photo.objects(DISH)] == [((1, 2, 31, 42), 1)]
     assert terminal.status()["answers"] == bought
+
+
+def test_turned_photos_are_upright_from_the_page_to_the_export(terminal, photos, look, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    terminal.photos = tmp_path / "turned"
+    for path in (photos / "search").rglob("*.jpg"):
+        turned = terminal.photos / path.relative_to(photos)
+        turned.parent.mkdir(parents=True, exist_ok=True)
+        Image.open(path).rotate(90, expand=True).save(turned, exif=exif, quality=95)
+    terminal.init()
+    owner = Visitor(terminal.start("run", "--rounds", "1"))
+    assert {tuple(task["size"]) for task in owner.look()["tasks"]} == {SIZE}
+    work_until_the_end([owner], look)
+    terminal.finish()
+
+    terminal.type("export", str(tmp_path / "out"), "--format", "coco")
+    exported = read_labels(tmp_path / "out").photos
+    assert len(exported) == FIRST
+    for photo in exported:
+        assert Image.open(photo.path).size == (photo.width, photo.height) == SIZE
+        boxes = sorted(found.box for found in photo.annotations)
+        assert np.allclose(boxes, sorted(look(photo.path.read_bytes())), atol=0.01)
+
+    model, overlaps = partloop.load(terminal.folder / "model.partloop"), []
+    for path in (terminal.photos / "search" / DISH).iterdir():
+        if truth := look((photos / "search" / DISH / path.name).read_bytes()):
+            overlaps.append(iou(model.detect(path, top=1).boxes, as_array(truth)).max())
+    assert np.median(overlaps) > 0.5
 
 
 def test_a_panel_is_paid_up_to_the_budget(terminal, look):

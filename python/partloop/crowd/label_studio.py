@@ -13,6 +13,7 @@ from partloop.errors import PartloopError
 from partloop.files import write_atomically
 from partloop.formats.label_studio import parse_result
 from partloop.labels import Answer
+from partloop.photos import is_stray
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +52,8 @@ class LabelStudioCrowd:
             for image, category, width, height in batch
         }
         for export in sorted(self._exports.iterdir()):
-            if export.is_file() and not export.name.startswith("."):
-                self._read(export, {key: size for key, (_, size) in sent.items()}, order)
+            if export.is_file() and not export.name.startswith(".") and not is_stray(export.name):
+                self._read(export, {key: size for key, (_, size) in sent.items()})
         waiting = [
             task
             for task in order.tasks
@@ -86,7 +87,7 @@ class LabelStudioCrowd:
         self._desk.keep("label-studio", name, [(*task.key, *task.size) for task in tasks])
         return name
 
-    def _read(self, export: Path, sizes: dict[tuple[str, str], tuple[int, int]], order: Order) -> None:
+    def _read(self, export: Path, sizes: dict[tuple[str, str], tuple[int, int]]) -> None:
         try:
             verdicts = [
                 (
@@ -106,7 +107,8 @@ class LabelStudioCrowd:
         if not verdicts:
             log.warning(f"{export} holds no answer to this project's tasks.")
         for key, worker, boxes in verdicts:
-            if worker in order.banned or worker in self._desk.answered_by(*key):
+            # Careless people cannot be kept from the tasks, and without their answers the round never ends.
+            if worker in self._desk.answered_by(*key):
                 continue
             if boxes is not None:
                 self._desk.record(Answer(*key, worker, boxes, sizes[key]))
@@ -129,6 +131,8 @@ def _worker(annotation: dict[str, Any]) -> str:
     return f"label-studio:{who.get('id', who.get('email')) if isinstance(who, dict) else who}"
 
 
-def _boxes(annotation: dict[str, Any], size: tuple[int, int]) -> tuple[Box, ...]:
+def _boxes(annotation: dict[str, Any], size: tuple[int, int]) -> tuple[Box, ...] | None:
+    """None if no box has any area: a stray click does not say "no object"."""
     drawn = as_array([box for _, box in parse_result(annotation["result"], size)[0]]).clip(0, (*size, *size))
-    return tuple((x1, y1, x2, y2) for x1, y1, x2, y2 in drawn.round(2).tolist() if x1 < x2 and y1 < y2)
+    boxes = tuple((x1, y1, x2, y2) for x1, y1, x2, y2 in drawn.round(2).tolist() if x1 < x2 and y1 < y2)
+    return None if len(drawn) and not boxes else boxes

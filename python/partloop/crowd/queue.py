@@ -93,13 +93,14 @@ class Queue:
                 entry.held_until.pop(worker, None)
 
     def finish(self, task: Task, worker: str, answer: Answer | None) -> None:
-        """Record an answer, or a skip. One that comes after its time is up is still kept."""
+        """Record an answer, or a skip. One whose place someone else has filled is kept as a spare."""
+        entry = self._entry(task.key)
         if answer:
-            self._desk.record(answer)
+            self._desk.record(answer, bought=bool(entry and entry.missing))
         else:
             self._desk.skip(*task.key, worker)
-        entries = self._tasks if task.key in self._tasks else self._checks
-        if entry := entries.get(task.key):
+        if entry:
+            entries = self._tasks if task.key in self._tasks else self._checks
             entry.held_until.pop(worker, None)
             entries[task.key] = self._entry_for(entry.task)
 

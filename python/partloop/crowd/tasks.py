@@ -81,8 +81,11 @@ class Outcome(Enum):
 class Desk(Protocol):
     """A crowd's durable memory. Any thread may call it, and a write is on disk when it returns."""
 
-    def record(self, answer: Answer) -> bool:
-        """Append an answer. False, and no change, if this worker has answered this photo and category."""
+    def record(self, answer: Answer, *, bought: bool = True) -> bool:
+        """Append an answer. False, and no change, if this worker has answered this photo and category.
+
+        One that nobody was waiting for is not `bought`: it counts against no cap.
+        """
 
     def correct(self, answer: Answer) -> None:
         """Append an answer of the owner's that replaces any earlier one. It counts against no cap."""

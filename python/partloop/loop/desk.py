@@ -13,11 +13,11 @@ class StoreDesk:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def record(self, answer: Answer) -> bool:
+    def record(self, answer: Answer, *, bought: bool = True) -> bool:
         with self._store.transaction():
             if answer.worker in self.answered_by(answer.image, answer.category):
                 return False
-            self._store.add_answer(answer)
+            self._store.add_answer(answer, bought=bought)
             return True
 
     def correct(self, answer: Answer) -> None:
@@ -56,7 +56,7 @@ class ReviewDesk(StoreDesk):
         self.answers: dict[tuple[str, str], Answer] = {}
         self._kept: defaultdict[str, dict[str, Any]] = defaultdict(dict)
 
-    def record(self, answer: Answer) -> bool:
+    def record(self, answer: Answer, *, bought: bool = True) -> bool:
         self.correct(answer)
         return True
 
