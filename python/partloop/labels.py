@@ -63,6 +63,8 @@ class Labels:
     photos: list[LabelledPhoto]
     notes: list[str] = field(default_factory=list)
     """What was clipped, dropped or skipped on the way in, for the user to read."""
+    skipped: list[str] = field(default_factory=list)
+    """Photos whose labels were lost on the way in, because they need a photo that is missing or broken."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -129,3 +129,20 @@ def test_a_file_that_is_no_model_gets_a_plain_error(drawn):
         assert (
             "not a partloop model" in run(command, drawn / "test.json", drawn / "test.json", status=1).stderr
         )
+
+
+def test_labels_that_are_lost_with_their_photo_show_in_the_exit_status(hog_file, labels, tmp_path):
+    folder = tmp_path / "yolo"
+    few = [photo for photo in labels.photos if photo.objects("pizza")][:6]
+    partloop.write_labels(replace(labels, photos=few), folder, "yolo")
+    (folder / "labels" / "gone.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    assert "gone" in run("evaluate", hog_file, folder, status=1).stderr
+    options = ("--features", "hog", "--categories", "pizza")
+    assert "gone" in run("train", folder, "-o", tmp_path / "model", *options, status=1).stderr
+    assert (tmp_path / "model").exists()
+
+
+def test_coco_results_do_not_overwrite_the_labels(hog_file, drawn, tmp_path):
+    truth = shutil.copy(drawn / "test.json", tmp_path)
+    refusal = run("detect", hog_file, drawn / "test", "--coco", truth, "--ids", truth, status=2)
+    assert "overwrite" in refusal.stderr

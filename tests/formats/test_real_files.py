@@ -44,6 +44,14 @@ def test_one_set_in_four_formats(shared_data, boxes):
     assert yolo == {name: coco[name] for name in yolo}
 
 
+def test_yolo_reads_whole_once_its_photos_give_their_sizes(shared_data, put, tmp_path):
+    coco = read_labels(shared_data / "formats/same100/coco_cvat")
+    for photo in coco.photos:
+        put(photo.name, (photo.width, photo.height))
+    yolo = read_labels(shared_data / "formats/same100/yolo_cvat", images=tmp_path)
+    assert (len(yolo.photos), sum(len(photo.annotations) for photo in yolo.photos)) == (100, 273)
+
+
 def test_what_is_dropped_is_reported(shared_data):
     assert "dropped 2 boxes with no area" in read_labels(shared_data / "formats/voc_bccd").notes[0]
     assert len(read_labels(shared_data / "formats/same100/yolo_cvat").skipped) == 95

@@ -111,3 +111,9 @@ def test_no_object_without_a_category_answers_for_all(put):
 def test_labels_are_not_answers(put):
     with pytest.raises(PartloopError, match="`worker` column"):
         read_answers(put("labels.csv", CLEAN))
+
+
+def test_fractions_may_hang_over_the_edge(put, boxes):
+    put("a.jpg", (200, 100))
+    labels = read_labels(put("labels.csv", "image,cx,cy,w,h\na.jpg,0.9,0.5,0.4,0.2\n"))
+    assert boxes(labels) == {"a.jpg": [("object", 140, 40, 200, 60)]}

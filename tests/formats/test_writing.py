@@ -170,6 +170,25 @@ def test_an_export_replaces_only_its_own_files(labels, put, tmp_path):
     assert theirs.read_text() == "precious"
 
 
+@pytest.mark.parametrize(
+    ("format", "name"), [("yolo", "labels/b.txt"), ("voc", "Annotations/b.xml"), ("coco", "annotations.json")]
+)
+def test_edits_to_an_export_are_not_overwritten(labels, put, tmp_path, format, name):
+    write_labels(labels, tmp_path / "out", format)
+    edited = put(f"out/{name}", "an afternoon's corrections")
+    for again in (labels, replace(labels, photos=labels.photos[:1])):
+        with pytest.raises(PartloopError, match=f"has been edited.*{name}"):
+            write_labels(again, tmp_path / "out", format)
+    assert edited.read_text() == "an afternoon's corrections"
+
+
+def test_naming_a_folder_does_not_overwrite_the_table_in_it(put):
+    table = "image,x1,y1,x2,y2,remark\na.jpg,1,1,9,9,mine\n"
+    source = put("in/labels.csv", table)
+    assert convert(source, source.parent, "--format", "csv").exit_code == 1
+    assert source.read_text() == table
+
+
 def test_a_broken_photo_is_named_and_skipped(put, tmp_path):
     put("in/cut.jpg", put("in/a.jpg", (400, 400)).read_bytes()[:-900])
     source = put("in/labels.csv", "image,x1,y1,x2,y2\na.jpg,1,1,9,9\ncut.jpg,1,1,9,9\n")

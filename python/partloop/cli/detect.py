@@ -63,6 +63,8 @@ def command(
         raise click.UsageError("give --threshold or --top, not both")
     if ids and not coco:
         raise click.UsageError("--ids goes with --coco")
+    if ids and coco and coco.exists() and coco.samefile(ids):
+        raise click.UsageError("the results would overwrite the labels; choose another file for --coco")
     opened = load(model, backbone=backbone, device=device)
     paths = find_photos(photos)
     if not paths:

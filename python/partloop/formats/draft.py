@@ -26,8 +26,6 @@ class LabelFile(Labels):
     category_ids: dict[str, int] = field(default_factory=dict)
     image_ids: dict[str, int | str] = field(default_factory=dict)
     """A COCO file's own ids, by name. COCO output keeps them."""
-    skipped: list[str] = field(default_factory=list)
-    """Photos whose labels were lost, because they need a photo that is missing or broken."""
 
 
 @dataclass(slots=True)

@@ -1,5 +1,6 @@
 """Writing a folder of labels and photos without harming what else is in it."""
 
+import hashlib
 import io
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from partloop.files import write_atomically
 from partloop.formats import manifest
 from partloop.formats.parsing import reading
 from partloop.formats.repairs import some
-from partloop.photos import photo_header, read_photo
+from partloop.photos import content_hash, photo_header, read_photo
 from partloop.progress import progress
 
 _SUFFIXES = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "TIFF": ".tif", "BMP": ".bmp"}
@@ -46,14 +47,18 @@ class PhotoCopy:
 def write_folder(
     out: Path, format: str, files: dict[str, bytes | PhotoCopy], photos: dict[str, dict[str, Any]]
 ) -> None:
-    """Replaces an earlier export of the same format in `out`, and never any other file."""
+    """Replaces an earlier export of the same format in `out`, and never an edited or any other file."""
     if out.exists() and not out.is_dir():
         raise PartloopError(f"{out} is a file, but {format} labels are written to a folder")
     earlier = manifest.load(out)
     with reading(out / manifest.NAME):
         if earlier and earlier["format"] != format:
             raise PartloopError(f"{out} holds an export as {earlier['format']}; name another folder")
-        ours = {name for name in earlier.get("files", []) if _is_inside(out, name)}
+        ours = {name: mark for name, mark in earlier.get("files", {}).items() if _is_inside(out, name)}
+    if edited := [name for name, mark in ours.items() if mark and _differs(out / name, mark)]:
+        raise PartloopError(
+            f"{out} has been edited since it was written ({some(edited)}); name a new folder, or delete it"
+        )
     if foreign := [name for name in files if name not in ours and (out / name).exists()]:
         raise PartloopError(f"{out} already holds {some(foreign)}; name a new folder, or move them away")
     for folder in {(out / name).parent for name in files}:
@@ -61,17 +66,24 @@ def write_folder(
             raise PartloopError(f"{folder} is a link that leads out of {out}; name a new folder")
         folder.mkdir(parents=True, exist_ok=True)
     # Claiming the files first lets an interrupted export be run again.
-    write_atomically(out / manifest.NAME, manifest.document(format, sorted(ours | set(files)), photos))
+    write_atomically(out / manifest.NAME, manifest.document(format, dict.fromkeys([*ours, *files]), photos))
     for name, item in progress(files.items(), title="Writing", unit="file"):
         if isinstance(item, PhotoCopy) and item.path.resolve() == (out / name).resolve():
             continue
         content = item if isinstance(item, bytes) else item.content()
         (out / name).unlink(missing_ok=True)  # It may be a link.
         (out / name).write_bytes(content)
-    if stale := ours - set(files):
-        for name in stale:
-            (out / name).unlink(missing_ok=True)
-        write_atomically(out / manifest.NAME, manifest.document(format, sorted(files), photos))
+    for name in ours.keys() - files.keys():
+        (out / name).unlink(missing_ok=True)
+    marks = {
+        name: hashlib.sha256(item).hexdigest() if isinstance(item, bytes) else None
+        for name, item in files.items()
+    }
+    write_atomically(out / manifest.NAME, manifest.document(format, marks, photos))
+
+
+def _differs(path: Path, mark: str) -> bool:
+    return path.is_file() and content_hash(path) != mark
 
 
 def _is_inside(folder: Path, name: str) -> bool:

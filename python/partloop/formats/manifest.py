@@ -26,8 +26,8 @@ def record(photo: LabelledPhoto, file_name: str, with_ignored: bool) -> dict[str
     }
 
 
-def document(format: str, files: list[str], photos: dict[str, dict[str, Any]]) -> bytes:
-    """`photos` is keyed by each label file's place in the folder."""
+def document(format: str, files: dict[str, str | None], photos: dict[str, dict[str, Any]]) -> bytes:
+    """Both are keyed by a file's place in the folder. `files` has the hash of each finished label file."""
     content = {"version": VERSION, "format": format, "files": files, "photos": photos}
     return json.dumps(content, default=float).encode()
 

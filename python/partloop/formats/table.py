@@ -15,7 +15,8 @@ _CREDIT_KEYS = [["author"], ["licence", "license"], ["licenceurl", "licenseurl"]
 
 
 def _are_fractions(boxes: list[Box]) -> bool:
-    return bool(boxes) and all(max(box) <= 1.01 for box in boxes) and any(box[2] % 1 for box in boxes)
+    """A box may hang over the photo's edge, and so pass 1."""
+    return all(max(box) <= 2 for box in boxes) and any(edge % 1 for box in boxes for edge in box)
 
 
 def read_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict]:

@@ -32,7 +32,8 @@ def write_labels(labels: Labels, out: str | os.PathLike[str], format: str) -> li
     out = Path(out)
     labels = _labelled(labels)
     if format == "csv":
-        out = out / "labels.csv" if out.is_dir() else out
+        if out.is_dir() and (out := out / "labels.csv").exists():
+            raise PartloopError(f"{out} exists; name that file to replace it, or name another")
         _write_file(out, table_output.document(labels, [_way_to(photo, out) for photo in labels.photos]))
         return []
     one_file = format == "coco" and out.suffix.lower() == ".json"
