@@ -54,6 +54,15 @@ def test_odd_files_are_kept_or_explained(tmp_path):
     assert {rejection.name for rejection in harvest.rejections} == {"link.jpg", "pipe.jpg"}
 
 
+def test_a_broken_test_photo_is_named_and_the_others_are_still_kept_out(tmp_path, caplog):
+    fill(tmp_path / "in", ["a.jpg", "b.jpg"])
+    (tmp_path / "cut.jpg").write_bytes(jpeg(7)[:700])
+    tests = [tmp_path / "cut.jpg", tmp_path / "in" / "a.jpg"]
+    collector = Collector(FolderSource(tmp_path / "in", []), tmp_path / "out", test_photos=tests)
+    assert [photo.name for photo in collector.collect(["x"], 2).photos] == ["b.jpg"]
+    assert "cut.jpg" in caplog.text
+
+
 def test_a_missing_or_empty_folder_is_an_error(tmp_path):
     with pytest.raises(PartloopError, match="does not exist"):
         FolderSource(tmp_path / "absent", [])

@@ -1,5 +1,6 @@
 """From search terms to new, usable photos on disk."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -9,13 +10,15 @@ from pathlib import Path
 from tqdm import tqdm
 
 from partloop.errors import PartloopError
-from partloop.photos import read_photo
+from partloop.photos import PhotoError, read_photo
 from partloop.progress import progress
 from partloop.sources.base import Harvest, Hit, Page, Photo, Rejection, Source, Unreachable, Unusable
 from partloop.sources.cursor import Cursor
 from partloop.sources.duplicates import DuplicateIndex, fingerprint
 from partloop.sources.intake import Arrival, Intake
 from partloop.threads import thread_count
+
+log = logging.getLogger(__name__)
 
 _OUTAGE = 6
 """This many unreachable photos in a row mean that the service is down, and not that they are gone."""
@@ -57,9 +60,10 @@ class Collector:
         self._tests: DuplicateIndex[Path] = DuplicateIndex(spots_matter=not source.remote)
         paths = list(test_photos)
         with ThreadPool(self._threads) as pool:
-            marks = pool.imap(lambda path: fingerprint(read_photo(path, at_least=256)), paths)
+            marks = pool.imap(_test_fingerprint, paths)
             for index, mark in enumerate(progress(marks, title="Reading the test photos", total=len(paths))):
-                self._tests.add(mark, paths[index])
+                if mark:
+                    self._tests.add(mark, paths[index])
 
     def collect(self, terms: Sequence[str], count: int, cursor: str | None = None) -> Harvest:
         """Up to `count` photos that this category has not had, taking from each term in turn.
@@ -117,6 +121,14 @@ class Collector:
         basket.cursor.files.add(photo.file)
         basket.kept[photo.file] = hit, photo
         return ""
+
+
+def _test_fingerprint(path: Path) -> str | None:
+    try:
+        return fingerprint(read_photo(path, at_least=256))
+    except PhotoError as error:
+        log.warning("Skipped a test photo: %s", error)
+        return None
 
 
 def _watch_for_outage(basket: _Basket, outcome: Arrival | Unusable) -> None:
