@@ -199,3 +199,12 @@ def test_any_wrong_value_gives_labels_or_a_clear_error(put, document, odd, rando
     else:
         for x1, y1, x2, y2 in (item.box for photo in labels.photos for item in photo.annotations):
             assert 0 <= x1 < x2 < float("inf") and 0 <= y1 < y2 < float("inf")
+
+
+def test_coco_boxes_may_be_fractions(put, boxes):
+    document = {
+        "images": [{"id": 1, "file_name": "a.jpg", "width": 200, "height": 100}],
+        "categories": [{"id": 1, "name": "soup"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [0.1, 0.2, 0.5, 0.5]}],
+    }
+    assert boxes(read_labels(put("labels.json", document))) == {"a.jpg": [("soup", 20, 20, 120, 70)]}

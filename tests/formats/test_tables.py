@@ -117,3 +117,22 @@ def test_fractions_may_hang_over_the_edge(put, boxes):
     put("a.jpg", (200, 100))
     labels = read_labels(put("labels.csv", "image,cx,cy,w,h\na.jpg,0.9,0.5,0.4,0.2\n"))
     assert boxes(labels) == {"a.jpg": [("object", 140, 40, 200, 60)]}
+
+
+def test_fractions_named_x_and_y_could_be_either_centre_or_corner(put):
+    put("a.jpg")
+    with pytest.raises(PartloopError, match="cx and cy, or left and top"):
+        read_labels(put("labels.csv", "image,x,y,w,h\na.jpg,0.5,0.5,0.2,0.2\n"))
+
+
+def test_spellings_of_one_photo_keep_its_boxes_together(put, boxes):
+    put("in/a.jpg")
+    rows = "in/a.jpg,1,1,9,9\n./in/a.jpg,2,2,9,9\nIn\\A.JPG,3,3,9,9\n"
+    assert boxes(read_labels(put("labels.csv", f"image,x1,y1,x2,y2\n{rows}"))) == {
+        "in/a.jpg": [("object", corner, corner, 9, 9) for corner in (1, 2, 3)]
+    }
+
+
+def test_a_row_of_zeros_adds_no_category(put):
+    labels = read_labels(put("labels.csv", "image,x1,y1,x2,y2,class\na,0,0,0,0,\nb,1,1,9,9,soup\n"))
+    assert labels.categories == ["soup"] and len(labels.photos) == 2

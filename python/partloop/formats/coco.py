@@ -46,6 +46,9 @@ def read(document: dict[str, Any], path: Path, draft: Draft) -> None:
                 raise ValueError(f'category_id {category} is not among the "categories"')
             ignore = is_true(item.get("iscrowd")) or is_true(item.get("ignore"))
             owner.add(names.get(category, category), _box(item), number(item.get("probability", 1)), ignore)
+    if geometry.are_fractions([found.box for entry in entries.values() for found in entry.annotations]):
+        for entry in entries.values():
+            entry.fractions = bool(entry.annotations)
 
 
 def _read_categories(document: dict[str, Any], draft: Draft) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from partloop.boxes import Box
 from partloop.errors import PartloopError
 from partloop.formats import geometry
-from partloop.formats.locate import PhotoFinder, settle
+from partloop.formats.locate import PhotoFinder, name_parts, settle
 from partloop.formats.parsing import MAX_BOXES, category_name
 from partloop.formats.repairs import Repair, Repairs, some
 from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
@@ -91,7 +91,9 @@ class Draft:
         for entry in entries:
             if entry.checked:
                 entry.checked = {category_name(name) or UNNAMED: sure for name, sure in entry.checked.items()}
-            self.declare([*(annotation.category for annotation in entry.annotations), *(entry.checked or ())])
+            # Some tables say "no object" with 0,0,0,0 and no category.
+            drawn = (a.category for a in entry.annotations if a.category != UNNAMED or a.box[:2] != a.box[2:])
+            self.declare([*drawn, *(entry.checked or ())])
         # Of files read together, each speaks only for its own categories.
         partial = {
             offered: dict.fromkeys(sorted(offered), 1.0)
@@ -174,7 +176,7 @@ class Draft:
 
 
 def _locate(entries: list[Entry], images: Path | None) -> tuple[list[Entry], list[Path | None]]:
-    """The entries, those that give one photo the same name joined into one, and their photos."""
+    """The entries, those that spell one photo's name alike joined into one, and their photos."""
     finder = PhotoFinder(images)
     distinct: dict[object, tuple[Entry, tuple[str, int] | None]] = {}
     for entry in entries:
@@ -185,7 +187,8 @@ def _locate(entries: list[Entry], images: Path | None) -> tuple[list[Entry], lis
             match = finder.find(entry.name, entry.home, entry.split)
             if not match and entry.alias and (other := finder.find(entry.alias, entry.home)):
                 match = other[0], 0
-        key = (entry.name, match[0]) if match and not entry.fractions else id(entry)
+        spelling = "/".join(name_parts(entry.name)).casefold()
+        key = (spelling, match[0]) if match and not entry.fractions else id(entry)
         first, _ = distinct.setdefault(key, (entry, match))
         if first is not entry:
             first.annotations += entry.annotations

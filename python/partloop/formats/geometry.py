@@ -48,3 +48,8 @@ def upright(box: Box, orientation: int, width: int, height: int) -> Box:
     if orientation in (3, 4, 7, 8):
         y1, y2 = height - y2, height - y1
     return x1, y1, x2, y2
+
+
+def are_fractions(boxes: Sequence[Box]) -> bool:
+    """Whether a file's boxes are shares of the photo's size. One that hangs over the edge passes 1."""
+    return all(max(box) <= 2 for box in boxes) and any(edge % 1 for box in boxes for edge in box)

@@ -4,19 +4,25 @@ from sys import intern
 
 from partloop.boxes import Box
 from partloop.formats.draft import UNNAMED, Draft
+from partloop.formats.geometry import are_fractions
 from partloop.formats.parsing import is_true, number, parse_json
 from partloop.formats.repairs import Repairs
 from partloop.formats.sheet import NO_VALUE, Sheet, as_text
-from partloop.formats.table_rows import CLASS_ID, IGNORE, WORKER, box_rows
+from partloop.formats.table_rows import CLASS_ID, IGNORE, WORKER, box_rows, layout_of
 from partloop.formats.verdicts import Verdict
 from partloop.labels import Credit
 
 _CREDIT_KEYS = [["author"], ["licence", "license"], ["licenceurl", "licenseurl"], ["page"]]
 
 
-def _are_fractions(boxes: list[Box]) -> bool:
-    """A box may hang over the photo's edge, and so pass 1."""
-    return all(max(box) <= 2 for box in boxes) and any(edge % 1 for box in boxes for edge in box)
+def _are_fractions(boxes: list[Box], sheet: Sheet) -> bool:
+    fractions = are_fractions(boxes)
+    if fractions and layout_of(sheet)[0][0] == "x":
+        raise ValueError(
+            "in fractions of the photo's size, x and y could be the box's centre, as in YOLO, or its corner; "
+            "rename those columns cx and cy, or left and top"
+        )
+    return fractions
 
 
 def read_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict]:
@@ -41,7 +47,7 @@ def read_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict]:
             look = Verdict(part.image, part.worker, size=part.size)
             whole.setdefault((part.image, part.worker), look).boxes += part.boxes
         found = list(whole.values())
-    if _are_fractions([box for verdict in found for _, box in verdict.boxes]):
+    if _are_fractions([box for verdict in found for _, box in verdict.boxes], sheet):
         for verdict in found:
             verdict.fractions = True
     return found
@@ -99,7 +105,7 @@ def read(sheet: Sheet, draft: Draft) -> None:
         checked = {annotation.category: 1.0 for annotation in entry.annotations} | looked_for
         if entry.checked is None and image not in all_absent and checked != everything:
             entry.checked = checked
-    if _are_fractions([annotation.box for entry in entries.values() for annotation in entry.annotations]):
+    if _are_fractions([item.box for entry in entries.values() for item in entry.annotations], sheet):
         for entry in entries.values():
             entry.fractions = bool(entry.annotations)
 

@@ -35,7 +35,9 @@ _CORNERS = [
 _SIDES = ["w h", "boxwidth boxheight", "bboxwidth bboxheight", "bboxw bboxh", "width height"]
 _TOP_LEFT = ["x y", "left top", "xmin ymin", "x1 y1", "bboxx bboxy", "boxx boxy", "bboxleft bboxtop"]
 _CENTRE = ["cx cy", "xc yc", "xcenter ycenter", "centerx centery", "xcentre ycentre", "centrex centrey"]
-_LAYOUTS: list[tuple[list[str], Callable[[float, float, float, float], Box]]] = [
+Layout = tuple[list[str], Callable[[float, float, float, float], Box]]
+"""Four columns, and how their values make a box."""
+_LAYOUTS: list[Layout] = [
     *((_keys(corners), lambda x1, y1, x2, y2: (x1, y1, x2, y2)) for corners in _CORNERS),
     *((_keys(f"{start} {sides}"), geometry.from_corner) for start in _TOP_LEFT for sides in _SIDES),
     *((_keys(f"{start} {sides}"), geometry.from_centre) for start in _CENTRE for sides in _SIDES),
@@ -78,8 +80,12 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+def layout_of(sheet: Sheet) -> Layout:
+    return next(layout for layout in _LAYOUTS if set(sheet.keys).issuperset(layout[0]))
+
+
 def box_rows(sheet: Sheet, repairs: Repairs) -> Iterator[Row]:
-    keys, to_box = next(layout for layout in _LAYOUTS if set(sheet.keys).issuperset(layout[0]))
+    keys, to_box = layout_of(sheet)
     corners = [sheet.column(key) or 0 for key in keys]
     image, category = sheet.column(*_IMAGE) or 0, sheet.column(*_CATEGORY, "name", *CLASS_ID)
     width = sheet.column("imagewidth", "imgwidth", "photowidth")
