@@ -1,4 +1,4 @@
-"""The one box convention: float (x1, y1, x2, y2) in the upright photo's pixels, from 0, far edges excluded."""
+"""The one box convention: float (x1, y1, x2, y2) in upright pixels, from 0, the far edges excluded."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
