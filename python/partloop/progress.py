@@ -9,9 +9,7 @@ from tqdm import tqdm
 T = TypeVar("T")
 
 
-def progress(
-    items: Iterable[T] | None = None, *, title: str, total: float | None = None, unit: str = "photo"
-) -> "tqdm[T]":
+def progress(items: Iterable[T], *, title: str, total: float | None = None, unit: str = "photo") -> "tqdm[T]":
     """A bar with the time left. Quick work shows none, and a log file gets a line every few seconds."""
     live = sys.stderr.isatty()
     return tqdm(

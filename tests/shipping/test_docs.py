@@ -9,6 +9,8 @@ from textwrap import dedent
 import pytest
 
 import partloop
+from partloop import context
+from partloop.backbone import FeatureCache, open_backbone
 
 _ROOT = Path(__file__).parents[2]
 _BLOCK = re.compile(r"^ *(<!-- not run: .+ -->\n+ *)?```python\n((?s:.*?))^ *```", re.MULTILINE)
@@ -20,7 +22,7 @@ _PAGES = [
 
 
 @pytest.fixture
-def scene(studio, tmp_path, monkeypatch):
+def scene(page, studio, tmp_path, monkeypatch):
     """The files that the pages name. All the models and labels are of pizza and burger."""
     folder = shutil.copytree(studio, tmp_path / "scene")
     monkeypatch.chdir(folder)
@@ -30,6 +32,9 @@ def scene(studio, tmp_path, monkeypatch):
         shutil.copy("hog.partloop", f"{name}.partloop")
     labels = partloop.read_labels("labels.json")
     shutil.copy(next(photo.path for photo in labels.photos if photo.objects("pizza")), "photo.jpg")
+    if "scenes.context" in page.read_text():
+        cache = FeatureCache(open_backbone("tiny.onnx"))
+        context.train(labels, "one-hot", cache=cache).save(Path("scenes.context"))
 
 
 def refuse_the_network(monkeypatch):

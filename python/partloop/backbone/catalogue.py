@@ -27,13 +27,13 @@ _PUBLISHED = {  # name: revision, the start of the weights' SHA-256, channels
 
 
 def open_backbone(
-    name_or_path: str | Path | None = None, *, threads: int | None = None, device: str = "cpu"
+    name_or_path: str | os.PathLike[str] | None = None, *, threads: int | None = None, device: str = "cpu"
 ) -> Backbone:
     """A published backbone by name, a folder that holds `model.safetensors`, or an ONNX file.
 
     A published one is fetched when it is first run, unless $PARTLOOP_BACKBONE names a copy of it.
     """
-    name = str(name_or_path or DEFAULT_BACKBONE)
+    name = os.fspath(name_or_path or DEFAULT_BACKBONE)
     if name not in _PUBLISHED:
         return _open_path(Path(name), threads, device)
     _, digest, channels = _PUBLISHED[name]

@@ -127,7 +127,7 @@ class Trainer:
         if not trained:
             reasons = "; ".join(f"{name}: {reason}" for name, reason in skipped.items())
             raise TooFewBoxes(f"there is too little to train on ({reasons or 'the labels have no boxes'})")
-        model = Model(_core.Detector(trained, *self._backbone()), self.cache and self.cache.backbone)
+        model = Model(_core.Detector(trained, *self._backbone()), self.cache.backbone if self.cache else None)
         merged = {name: concatenate(found) for name, found in held_out.items()}
         return Training(model, merged, notes, skipped, unreadable)
 
@@ -173,7 +173,7 @@ class Trainer:
             )
             for photo in photos
         ]
-        with progress(title=f"Training {name}", total=100, unit="%") as bar:
+        with progress(range(100), title=f"Training {name}", unit="%") as bar:
 
             def report(share: float) -> None:
                 bar.update(max(0, int(100 * share) - bar.n))

@@ -7,8 +7,6 @@ from itertools import islice
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from tqdm import tqdm
-
 from partloop.errors import PartloopError
 from partloop.photos import PhotoError, read_photo
 from partloop.progress import progress
@@ -73,11 +71,10 @@ class Collector:
         """
         basket = _Basket(Cursor.parse(cursor))
         hits = basket.cursor.advance(self._search, terms)
-        bar: tqdm[None]
         # Unlike an executor's threads, this pool's do not hold up Ctrl-C while they wait for a service.
         with (
             ThreadPool(self._source.parallel or self._threads) as pool,
-            progress(title=f"Finding {', '.join(terms)}", total=count) as bar,
+            progress(range(count), title=f"Finding {', '.join(terms)}") as bar,
         ):
             while batch := list(islice(hits, count - len(basket.kept))):
                 # Judged in the search's order, whichever download ends first.
