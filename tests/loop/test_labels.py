@@ -54,7 +54,7 @@ def test_class_ids_outlast_restarts_and_edits(tmp_path, drawn, cli):
 def test_an_import_fits_the_copy_that_the_project_has(new_project, drawn, tmp_path):
     project, photo = new_project(), drawn / "test/pizza/000.jpg"
     first = label_file(tmp_path / "a.json", photo, (200, 150), Annotation("pizza", (1, 2, 30, 40)))
-    assert [project.import_labels(first) for _ in range(2)] == [1, 0]
+    assert [project.import_labels(first).added for _ in range(2)] == [1, 0]
     Image.open(photo).resize((400, 300)).save(tmp_path / "large.png")
     boxes = Annotation("pizza", (20, 40, 100, 200)), Annotation("pizza", (200, 0, 400, 100), ignore=True)
     project.import_labels(label_file(tmp_path / "b.json", tmp_path / "large.png", (400, 300), *boxes))
@@ -63,8 +63,28 @@ def test_an_import_fits_the_copy_that_the_project_has(new_project, drawn, tmp_pa
     assert found == [((10, 20, 50, 100), False), ((100, 0, 200, 50), True)]
 
 
+def test_an_import_keeps_the_good_photos_and_fails_for_a_broken_one(new_project, drawn, tmp_path, cli):
+    shutil.copytree(drawn / "test", tmp_path / "test")
+    shutil.copy(drawn / "test.json", tmp_path)
+    broken = tmp_path / "test/pizza/000.jpg"
+    broken.write_bytes(broken.read_bytes()[:2000])
+    result = cli("import", new_project().folder, tmp_path / "test.json")
+    assert (result.exit_code, result.stdout.split()[1]) == (1, "18")
+
+
+def test_editing_the_categories_never_drops_labels_silently(new_project, drawn, tmp_path, cli):
+    project = new_project()
+    project.import_labels(drawn / "test.json")
+    settings = project.folder / "partloop.toml"
+    original = settings.read_text()
+    settings.write_text(original.replace('["pizza", "burger"]', '["Pizza", "burger"]'))
+    assert "spell Pizza as pizza" in cli("run", project.folder).stderr
+    settings.write_text(original.replace('["pizza", "burger"]', '["burger"]'))
+    assert "pizza are left out" in cli("export", project.folder, tmp_path / "out.json").stderr
+
+
 def test_test_photos_are_not_imported(new_project, drawn):
-    assert new_project(test=drawn / "test.json").import_labels(drawn / "test.json") == 0
+    assert new_project(test=drawn / "test.json").import_labels(drawn / "test.json") == (0, [])
 
 
 @pytest.mark.usefixtures("untrained")

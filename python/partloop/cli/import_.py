@@ -21,5 +21,7 @@ def command(folder: Path, labels: Path, images: Path | None, examples: bool) -> 
     from partloop.loop.project import Project
 
     with Project(folder) as project:
-        added = project.import_labels(labels, examples=examples, images=images)
+        added, lost = project.import_labels(labels, examples=examples, images=images)
     click.echo(f"Added {added} labels. The next `partloop run` trains on them.")
+    if lost:
+        raise SystemExit(1)

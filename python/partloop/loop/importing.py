@@ -3,14 +3,15 @@
 import json
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from partloop.boxes import Box
 from partloop.crowd.tasks import OWNER
 from partloop.errors import PartloopError
 from partloop.labels import Answer, LabelledPhoto
 from partloop.loop.gathering import open_collector
-from partloop.loop.inputs import Inputs, read_labels_of
+from partloop.loop.inputs import Inputs, lost_photos, read_labels_of
+from partloop.photos import PhotoError, read_photo
 from partloop.progress import progress
 from partloop.sources import FolderSource, Photo
 from partloop.sources.base import Hit, Page
@@ -19,6 +20,13 @@ if TYPE_CHECKING:
     from partloop.loop.project import Project
 
 log = logging.getLogger(__name__)
+
+
+class Imported(NamedTuple):
+    added: int
+    """The labels that were new."""
+    lost: list[str]
+    """The photos that could not be found or read."""
 
 
 class _NamedPhotos(FolderSource):
@@ -31,7 +39,7 @@ class _NamedPhotos(FolderSource):
         return Page([self._hits[term]])
 
 
-def import_labels(project: "Project", path: Path, examples: bool, images: Path | None) -> int:
+def import_labels(project: "Project", path: Path, examples: bool, images: Path | None) -> Imported:
     store = project.store
     labels = read_labels_of(path, project.settings.categories, images)
     photos = [photo for photo in labels.photos if photo.path]
@@ -39,8 +47,7 @@ def import_labels(project: "Project", path: Path, examples: bool, images: Path |
         raise PartloopError(
             f"none of the photos that {path} names can be found; give their folder as --images"
         )
-    if lost := [photo.name for photo in labels.photos if photo.path is None]:
-        log.warning("Left out %d photos that cannot be found, such as %s.", len(lost), lost[0])
+    lost = lost_photos(labels)
     if foreign := {found.category for photo in photos for found in photo.annotations} - {*labels.categories}:
         log.warning("Left out %s, which the project's categories lack.", ", ".join(sorted(foreign)))
 
@@ -51,6 +58,10 @@ def import_labels(project: "Project", path: Path, examples: bool, images: Path |
         kept += [(photo, copy) for copy in harvest.photos]
         for rejection in harvest.rejections:
             log.warning("Left out %s: %s.", photo.name, rejection.reason)
+            try:
+                read_photo(photo.path or "", at_least=1)
+            except PhotoError:
+                lost.append(photo.name)
 
     given = {(old.image, old.category): old.boxes for old in store.answers() if old.worker == OWNER}
     added = 0
@@ -66,7 +77,9 @@ def import_labels(project: "Project", path: Path, examples: bool, images: Path |
                 if given.get((name, category)) != boxes:
                     store.add_answer(Answer(name, category, OWNER, boxes), bought=False)
                     added += 1
-    return added
+    if lost:
+        log.warning("Left out %d photos that cannot be found or read, such as %s.", len(lost), lost[0])
+    return Imported(added, lost)
 
 
 def _boxes(photo: LabelledPhoto, category: str, copy: Photo, ignore: bool) -> tuple[Box, ...]:

@@ -73,7 +73,7 @@ class Inputs:
             return None
         path = self._path(self._settings.test)
         labels = read_labels_of(path, self._settings.categories)
-        if lost := [photo.name for photo in labels.photos if photo.path is None]:
+        if lost := lost_photos(labels):
             raise PartloopError(
                 f"{len(lost)} of the test photos in {path} cannot be found, such as {lost[0]}"
             )
@@ -106,6 +106,10 @@ class Inputs:
         return read_labels_of(self._path(name), self._settings.categories) if kind == "simulated" else None
 
 
+def lost_photos(labels: Labels) -> list[str]:
+    return [*labels.skipped, *(photo.name for photo in labels.photos if photo.path is None)]
+
+
 def read_labels_of(path: Path, categories: Sequence[str], images: Path | None = None) -> Labels:
     """A file's labels for these categories, spelt as they are here. Other categories keep their boxes."""
     labels = read_labels(path, images=images)
@@ -122,4 +126,4 @@ def read_labels_of(path: Path, categories: Sequence[str], images: Path | None = 
         photo.annotations = [replace(found, category=spelling[found.category]) for found in photo.annotations]
         if photo.checked is not None:
             photo.checked = {spelling.get(name, name): sure for name, sure in photo.checked.items()}
-    return Labels(shared, labels.photos)
+    return Labels(shared, labels.photos, skipped=labels.skipped)

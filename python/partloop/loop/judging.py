@@ -165,4 +165,7 @@ def merged_labels(project: "Project") -> Labels:
     labels = labels_from(project, consensus, ())
     if aside := sum(is_set_aside(project.settings, verdict) for verdict in consensus.verdicts.values()):
         labels.notes.append(f"{aside} doubtful labels are left out; `partloop review` settles them.")
+    answered = (name for (name,) in project.store.query("SELECT DISTINCT category FROM answers"))
+    if unlisted := [name for name in answered if name not in project.settings.categories]:
+        labels.notes.append(f"Labels of {', '.join(unlisted)} are left out; list them in categories again.")
     return labels

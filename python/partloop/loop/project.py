@@ -18,6 +18,7 @@ from partloop.threads import limit_blas
 if TYPE_CHECKING:
     from partloop.boxes import Box
     from partloop.labels import Labels
+    from partloop.loop.importing import Imported
 
 SETTINGS_FILE, STORE_FILE, MODEL_FILE = "partloop.toml", "partloop.sqlite", "model.partloop"
 
@@ -141,8 +142,10 @@ class Project:
             if verdict.doubt > 0
         ]
 
-    def import_labels(self, path: Path | str, *, examples: bool = False, images: Path | None = None) -> int:
-        """Add trusted labels and their photos, and return how many were new.
+    def import_labels(
+        self, path: Path | str, *, examples: bool = False, images: Path | None = None
+    ) -> "Imported":
+        """Add trusted labels and their photos.
 
         With `examples`, a photo says nothing about the categories that it has no box for.
         """

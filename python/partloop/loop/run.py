@@ -68,8 +68,12 @@ class Run:
         if busy_people:
             # The next photos are fetched while people work on these.
             crowd.offer(self._order(number))
-            self._gatherer.gather(number + 1)
-            self._learner.summaries(self._names(number + 1))
+            try:
+                self._gatherer.gather(number + 1)
+                self._learner.summaries(self._names(number + 1))
+            except PartloopError as error:
+                log.warning("The next round's photos must wait: %s", error)
+                busy_people = False
         outcome = self._buy(crowd, number)
         if outcome is Outcome.LATER:
             return _LATER

@@ -102,6 +102,10 @@ class Store:
         """Give new categories the next class ids, and return every category that ever had one, in order."""
         known = [name for (name,) in self.query("SELECT name FROM categories ORDER BY id")]
         if new := [name for name in names if name not in known]:
+            spellings = {name.casefold(): name for name in known}
+            for name in new:
+                if old := spellings.get(name.casefold()):
+                    raise PartloopError(f"this project's answers spell {name} as {old}; keep that spelling")
             with self.transaction() as db:
                 db.executemany("INSERT OR IGNORE INTO categories (name) VALUES (?)", zip(new))
         return known + new
