@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\u2013", "\u2014", "\\n", "<na>"}
 _TITLE_LINES = 50
 _FORMULA = re.compile(r"['\s]*[=+\-@]|'*[\t\r]")
+_NEEDS_CARE = re.compile(r"[=+\-@;\t\r]")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d?[.,]\d{3}")
 _SPACES = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))|\s*px$")
@@ -75,7 +76,7 @@ class Sheet(Place):
     def rows(self) -> Iterator[list[str]]:
         """Rows as long as the header, without empty ones and repeats of the header. Keeps `line` current."""
         width, later_titles, lines_read = len(self.keys), self.titles[1:], 0
-        reader = self._body()
+        reader, last_title = self._body(), self.titles[-1]
         try:
             for cells in reader:
                 self.line = self._above + 2 + lines_read
@@ -84,7 +85,7 @@ class Sheet(Place):
                     raise ValueError("a quotation mark is never closed")
                 lines_read = reader.line_num
                 row = list(map(str.strip, cells))
-                if not any(row) or row[1:] == later_titles:
+                if not any(row) or (row[-1] == last_title and row[1:] == later_titles):
                     continue
                 if len(row) > width and any(row[width:]):
                     raise ValueError(
@@ -167,7 +168,11 @@ def csv_bytes(rows: Iterable[Sequence[str]]) -> bytes:
     # Where the separator is a semicolon, a spreadsheet would start a new cell in the middle of bare text.
     quoted = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for row in rows:
-        writer = quoted if re.search(r"[;\t\r]", "".join(row)) else plain
+        joined = "".join(row)
+        if not _NEEDS_CARE.search(joined):
+            plain.writerow(row)
+            continue
+        writer = quoted if re.search(r"[;\t\r]", joined) else plain
         writer.writerow(
             f"'{cell}" if _FORMULA.match(cell) and not _PLAIN_NUMBER.fullmatch(cell) else cell for cell in row
         )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple
+from itertools import chain
 
 from partloop.formats.draft import UNNAMED
 from partloop.formats.sheet import csv_bytes
@@ -31,21 +32,12 @@ def document(labels: Labels, paths: Sequence[str]) -> bytes:
     ids = {name: str(index) for index, name in enumerate(labels.categories)}
     rows: list[dict[str, str]] = []
     for photo, path in zip(labels.photos, paths, strict=True):
-        shared = {"image": photo.name, "path": path}
+        shared = {"image": photo.name, "path": path} if path else {"image": photo.name}
         if photo.width and photo.height:
             shared |= {"width": str(photo.width), "height": str(photo.height)}
         shared |= zip(_CREDIT, astuple(photo.credit), strict=True) if photo.credit else ()
-        own = [
-            {
-                **dict(zip(_CORNERS, map(_text, annotation.box), strict=True)),
-                "category": annotation.category,
-                "class_id": ids[annotation.category],
-                "probability": _text(annotation.probability),
-                "ignore": "1" if annotation.ignore else "",
-            }
-            for annotation in photo.annotations
-            if not _is_disputed(annotation)
-        ] or [_negative(photo, ids)]
+        own = [_positive(item, ids) for item in photo.annotations if not _is_disputed(item)]
+        own = own or [_negative(photo, ids)]
         if photo.checked is not None and is_partial(photo, labels.categories):
             sure = {name: round(float(value), 4) for name, value in photo.checked.items()}
             own[0]["checked"] = json.dumps(sure, ensure_ascii=False)
@@ -59,9 +51,19 @@ def document(labels: Labels, paths: Sequence[str]) -> bytes:
     if named and rows and not {row.get("category") for row in rows}.issuperset(ids):
         # Categories with no row would lose their place, and the rest their ids.
         rows[0]["categories"] = json.dumps(labels.categories, ensure_ascii=False)
-    used = (column for column in _OPTIONAL if any(row.get(column) for row in rows))
+    present = set(chain.from_iterable(rows))
+    used = (column for column in _OPTIONAL if column in present and any(row.get(column) for row in rows))
     columns = ["image", *_CORNERS, *named, "probability", *used]
-    return csv_bytes([columns, *([row.get(column, "") for column in columns] for row in rows)])
+    return csv_bytes(chain([columns], ([row.get(column, "") for column in columns] for row in rows)))
+
+
+def _positive(annotation: Annotation, ids: dict[str, str]) -> dict[str, str]:
+    x1, y1, x2, y2 = map(_text, annotation.box)
+    row = {"x1": x1, "y1": y1, "x2": x2, "y2": y2, "probability": _text(annotation.probability)}
+    row["category"], row["class_id"] = annotation.category, ids[annotation.category]
+    if annotation.ignore:
+        row["ignore"] = "1"
+    return row
 
 
 def _negative(photo: LabelledPhoto, ids: dict[str, str]) -> dict[str, str]:

@@ -98,16 +98,21 @@ def box_rows(sheet: Sheet, repairs: Repairs) -> Iterator[Row]:
         _Spelling(repairs) if sheet.column(*CLASS_ID) is None else lambda cell: category_name(as_text(cell))
     )
     box_cells = itemgetter(*corners)
+    last_cell, name = None, ""
     for cells in sheet.rows():
-        name, texts = as_text(cells[image]), box_cells(cells)
+        texts = box_cells(cells)
         values = sheet.plain_numbers(texts) if texts[0] else None
         blank = [] if values else [text.lower() in NO_VALUE for text in texts]
-        remark = blank and all(blank) and (not name or _FOOTER.match(cells[0])) and not is_photo_name(name)
-        if remark or _TOTAL.fullmatch(name or cells[0]):
-            repairs.add(Repair.NOT_DATA, f"line {sheet.line}")
-            continue
-        if not name:
-            raise ValueError(f"the {sheet.titles[image]} cell is empty; every row needs its photo's name")
+        # Most rows are one more box on the photo of the row above, whose name has been checked.
+        if blank or cells[image] != last_cell:
+            last_cell, name = None, as_text(cells[image])
+            remark = blank and all(blank) and (not name or _FOOTER.match(cells[0]))
+            if (remark and not is_photo_name(name)) or _TOTAL.fullmatch(name or cells[0]):
+                repairs.add(Repair.NOT_DATA, f"line {sheet.line}")
+                continue
+            if not name:
+                raise ValueError(f"the {sheet.titles[image]} cell is empty; every row needs its photo's name")
+            last_cell = cells[image]
         if not values and not all(blank):
             if any(blank):
                 raise ValueError(

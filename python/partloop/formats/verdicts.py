@@ -63,9 +63,9 @@ def as_answers(verdicts: list[Verdict], repairs: Repairs) -> list[Answer]:
     offered = list(dict.fromkeys(category for verdict in verdicts for category, _ in verdict.boxes)) or [""]
     answers: list[Answer] = []
     for verdict in verdicts:
-        drawn: dict[str, dict[Box, None]] = {
-            category: {} for category in (offered if verdict.asked is None else [verdict.asked])
-        }
+        drawn: dict[str, dict[Box, None]] = (
+            {category: {} for category in offered} if verdict.asked is None else {verdict.asked: {}}
+        )
         spoilt = set()
         for category, raw in verdict.boxes:
             box = repairs.tidy(raw, verdict.size, verdict.image)
@@ -77,11 +77,9 @@ def as_answers(verdicts: list[Verdict], repairs: Repairs) -> list[Answer]:
             else:
                 boxes[box] = None
         # Someone whose only box is unusable did not say "no object".
-        answers += (
-            Answer(verdict.image, category, verdict.worker, tuple(boxes), verdict.size)
-            for category, boxes in drawn.items()
-            if boxes or category not in spoilt
-        )
+        for category, boxes in drawn.items():
+            if boxes or category not in spoilt:
+                answers.append(Answer(verdict.image, category, verdict.worker, tuple(boxes), verdict.size))
     return answers
 
 

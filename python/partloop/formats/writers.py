@@ -13,7 +13,7 @@ from partloop.formats.folder import PhotoCopy, write_folder
 from partloop.formats.locate import name_parts, stem_of
 from partloop.formats.names import unique_stems
 from partloop.formats.repairs import some
-from partloop.labels import LabelledPhoto, Labels
+from partloop.labels import Annotation, LabelledPhoto, Labels
 from partloop.photos import PhotoError, photo_size
 from partloop.progress import progress
 
@@ -58,7 +58,10 @@ def _labelled(labels: Labels) -> Labels:
         photos = [
             replace(
                 photo,
-                annotations=[replace(item, category=item.category or UNNAMED) for item in photo.annotations],
+                annotations=[
+                    Annotation(item.category or UNNAMED, item.box, item.probability, item.ignore)
+                    for item in photo.annotations
+                ],
                 checked=photo.checked and {name or UNNAMED: sure for name, sure in photo.checked.items()},
             )
             for photo in photos
