@@ -25,11 +25,28 @@ def hits(found, true, least):
     return count
 
 
-def f1(labels, truth):
-    """Both map a question to its boxes. A question with no label counts as one with no box."""
+def tallies(labels, truth):
+    """For each question: the hits at both overlaps, and the boxes. One with no label has no box."""
     pairs = [(labels.get(question, []), true) for question, true in truth.items()]
-    boxes = sum(len(found) + len(true) for found, true in pairs)
-    return [2 * sum(hits(*pair, least) for pair in pairs) / max(boxes, 1) for least in (0.5, 0.75)]
+    return np.array([(hits(*pair, 0.5), hits(*pair, 0.75), sum(map(len, pair))) for pair in pairs])
+
+
+def _f1(totals):
+    return 2 * totals[..., :2] / np.maximum(totals[..., 2:], 1)
+
+
+def f1(labels, truth):
+    """Both map a question to its boxes."""
+    return _f1(tallies(labels, truth).sum(axis=0))
+
+
+def gain(labels, baseline, truth):
+    """The difference in F1, with its 95% interval from a paired bootstrap over the photos."""
+    ours, theirs = tallies(labels, truth), tallies(baseline, truth)
+    draws = np.random.default_rng(0).multinomial(len(truth), np.full(len(truth), 1 / len(truth)), 2000)
+    low, high = np.percentile(_f1(draws @ ours) - _f1(draws @ theirs), [2.5, 97.5], axis=0)
+    middle = _f1(ours.sum(axis=0)) - _f1(theirs.sum(axis=0))
+    return [f"{m:+.4f} ({a:+.3f} to {b:+.3f})" for m, a, b in zip(middle, low, high, strict=True)]
 
 
 def boxes_of(consensus):
@@ -87,21 +104,34 @@ def cell(labels, truth):
     return "{:.3f} / {:.3f}".format(*f1(labels, truth))
 
 
+def shuffled(answers, seed):
+    return [answers[index] for index in np.random.default_rng(seed).permutation(len(answers))]
+
+
+def hold_out(answers, truth):
+    """On each photo with no truth, one answer drawn at random is set aside to stand for it."""
+    queues = by_question(shuffled(answers, 0))
+    held = {key: queue.pop().boxes for key, queue in queues.items() if key not in truth}
+    return [answer for queue in queues.values() for answer in queue], held
+
+
 def print_real(name):
     answers, truth = real_crowd(name)
-    keys = list(truth)
-    parts = [
-        {key: truth[key] for key in part} for part in (keys, keys[: len(keys) // 2], keys[len(keys) // 2 :])
-    ]
-    rows = {f"`{method}`": boxes_of(merge_answers(answers, method)) for method in reversed(METHODS)}
+    labels = {method: boxes_of(merge_answers(answers, method)) for method in reversed(METHODS)}
+    rows = {f"`{method}`": found for method, found in labels.items()}
     rows["`majority`, experts only"] = boxes_of(merge_answers(answers, "majority", min_tasks=10))
-    consensus, bought = buy_until_settled(answers, len(answers) // 2)
-    rows[f"`auto`, buying {bought / len(answers):.0%} of the answers"] = boxes_of(consensus)
+    for order, queue in {"recorded": answers, "shuffled": shuffled(answers, 0)}.items():
+        consensus, bought = buy_until_settled(queue, len(answers) // 2)
+        rows[f"`auto`, buying {bought / len(answers):.0%} in {order} order"] = boxes_of(consensus)
     rows["The best worker on each photo (needs the truth)"] = best_worker(answers, truth)
-    print(f"| {name} | All {len(keys)} photos with truth | First half | Second half |\n|---|---|---|---|")
-    for title, labels in rows.items():
-        print(f"| {title} | {' | '.join(cell(labels, part) for part in parts)} |")
-    print()
+    print(f"| {name}, {len(truth)} photos | F1 | Gain at 0.5 | Gain at 0.75 |\n|---|---|---|---|")
+    for title, found in rows.items():
+        gains = gain(found, labels["majority"], truth) if "auto" in title else ["", ""]
+        print(f"| {title} | {cell(found, truth)} | {' | '.join(gains)} |")
+    rest, held = hold_out(answers, truth)
+    auto, vote = (boxes_of(merge_answers(rest, method)) for method in ("auto", "majority"))
+    gains = " | ".join(gain(auto, vote, held))
+    print(f"| `auto` against a held-out worker, {len(held)} other photos | {cell(auto, held)} | {gains} |\n")
 
 
 def print_dishes():

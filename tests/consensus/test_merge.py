@@ -117,3 +117,28 @@ def test_the_documented_example_runs():
     names = {}
     exec(page.split("```python")[1].split("```")[0], names)
     assert [row["x1"] for row in names["merged"].labels] == [pytest.approx(11, abs=1), None]
+
+
+def test_no_object_without_a_category_answers_for_all_of_them(run, tmp_path):
+    text = "image,worker,category,x1,y1,x2,y2\n7,ann,cat,1,1,90,90\n7,bob,,,,,\n7,cy,,,,,\n7,dee,,,,,\n"
+    merged = partloop.merge(rows_of(text))
+    assert [(row["category"], row["x1"]) for row in merged.labels] == [("cat", None)]
+    (tmp_path / "answers.csv").write_text(text)
+    run("-o", "labels.csv")
+    written = rows_of((tmp_path / "labels.csv").read_text("utf-8-sig"))
+    assert [(row["category"], row["x1"]) for row in written] == [("cat", "")]
+
+
+@pytest.mark.parametrize("shape", [list, pd.DataFrame])
+def test_columns_are_found_in_any_letter_case(shape):
+    rows = rows_of("Image,WORKER, Category,X1,Y1,X2,Y2\n7,ann,cat,1,1,9,9\n7,ann,dog,1,1,9,9\n")
+    assert [row["category"] for row in partloop.merge(shape(rows)).labels] == ["cat", "dog"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"trusted": ["dee"]}, "dee, who gave no"), ({"min_tasks": 9}, "no worker has 9")],
+)
+def test_a_choice_that_matches_no_worker_is_refused(options, message):
+    with pytest.raises(partloop.PartloopError, match=message):
+        partloop.merge(rows_of(TABLE), **options)

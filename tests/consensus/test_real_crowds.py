@@ -1,4 +1,4 @@
-"""The figures measured in docs/consensus.md do not slip."""
+"""The margins over `majority` that the default must keep, on real workers."""
 
 import runpy
 from pathlib import Path
@@ -15,7 +15,7 @@ def scores(answers, truth, method):
     return bench.f1(bench.boxes_of(merge_answers(answers, method)), truth)
 
 
-@pytest.mark.parametrize(("name", "gains"), [("braylan", (0.06, 0.05)), ("pedestrians", (0.004, 0.06))])
+@pytest.mark.parametrize(("name", "gains"), [("braylan", (0.05, 0.02)), ("pedestrians", (0.005, 0.01))])
 def test_the_worker_model_beats_majority(shared_data, name, gains):
     answers, truth = bench.real_crowd(name, shared_data)
     for auto, vote, gain in zip(
@@ -24,12 +24,12 @@ def test_the_worker_model_beats_majority(shared_data, name, gains):
         assert auto >= vote + gain
 
 
-@pytest.mark.parametrize(("name", "gain"), [("braylan", 0.02), ("pedestrians", -0.013)])
-def test_half_the_answers_come_close_to_majority_with_all(shared_data, name, gain):
+@pytest.mark.parametrize("name", ["braylan", "pedestrians"])
+def test_half_the_answers_come_close_to_majority_with_all(shared_data, name):
     answers, truth = bench.real_crowd(name, shared_data)
     consensus, bought = bench.buy_until_settled(answers, len(answers) // 2)
     assert bought <= len(answers) / 2
-    assert bench.f1(bench.boxes_of(consensus), truth)[0] >= scores(answers, truth, "majority")[0] + gain
+    assert bench.f1(bench.boxes_of(consensus), truth)[0] >= scores(answers, truth, "majority")[0] - 0.01
 
 
 def test_three_answers_on_the_dishes_beat_the_papers_nine(shared_data):

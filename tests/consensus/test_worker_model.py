@@ -183,3 +183,29 @@ def test_the_scale_of_the_photos_does_not_matter():
         [verdict.doubt for verdict in merge_answers(some).verdicts.values()] for some in (answers, larger)
     ]
     assert doubts[0] == pytest.approx(doubts[1], abs=1e-4)
+
+
+def test_a_worker_whom_nobody_checks_is_not_called_careless_and_loses_no_box():
+    sides = np.exp(np.random.default_rng(0).uniform(2, 6.5, (100, 3)))
+    answers = [
+        Answer(
+            str(photo), "rice", "x", tuple((1000 * i, 0, 1000 * i + side, side) for i, side in enumerate(row))
+        )
+        for photo, row in enumerate(sides)
+    ]
+    consensus = merge_answers(answers)
+    assert not consensus.workers["x"].careless
+    assert {len(verdict.objects) for verdict in consensus.verdicts.values()} == {3}
+
+
+def test_a_tiny_box_that_nobody_else_looked_for_is_not_background():
+    answers, _ = simulate([careful])
+    verdict = merge_answers([*answers, Answer(*NEW, "0", (BOX, (5, 5, 8, 8)), (700, 700))]).verdicts[NEW]
+    assert (len(verdict.objects), len(verdict.disputed)) == (1, 1)
+
+
+def test_a_crowd_of_thousands_on_one_photo_stays_finite():
+    answers = [Answer(*NEW, str(worker), (BOX,) * (worker % 9 > 0)) for worker in range(3000)]
+    verdict = merge_answers(answers).verdicts[NEW]
+    assert [found.box for found in verdict.objects] == [pytest.approx(BOX)]
+    assert verdict.settled

@@ -1,6 +1,5 @@
 """partloop merge"""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,7 @@ import click
 
 if TYPE_CHECKING:
     from partloop.consensus import Consensus
-    from partloop.labels import Answer, Labels
+    from partloop.labels import Labels
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -41,7 +40,7 @@ def command(
     """
     import gc
 
-    from partloop.consensus import Evidence, merge_answers
+    from partloop.consensus.merging import merge_table
     from partloop.errors import PartloopError
     from partloop.files import write_atomically
     from partloop.formats import csv_bytes, read_answers, write_labels
@@ -53,12 +52,11 @@ def command(
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
     answers = read_answers(source)
-    if strangers := set(trust) - {answer.worker for answer in answers}:
-        raise PartloopError(f"--trust names {', '.join(sorted(strangers))}, who gave no answer in {source}")
-    consensus = merge_answers(answers, method, Evidence(trust), min_tasks=min_tasks)
-    if not consensus.verdicts:
-        raise PartloopError(f"no worker has {min_tasks} answers; lower --min-tasks")
-    labels = _labels(answers, consensus)
+    consensus = merge_table(answers, method, trust, min_tasks)
+    count, images = len(answers), len({answer.image for answer in answers})
+    sizes = {answer.image: answer.size for answer in answers if answer.size}
+    del answers  # Writing reuses their memory.
+    labels = _labels(consensus, sizes)
     write_labels(labels, output, "csv")
     if scores:
         ranked = sorted(consensus.workers.items(), key=lambda item: -item[1].score)
@@ -68,19 +66,18 @@ def command(
     boxes = sum(len(verdict.objects) for verdict in consensus.verdicts.values())
     careless = sum(worker.careless for worker in consensus.workers.values())
     click.echo(
-        f"Wrote {output}: photos {len(labels.photos)}, boxes {boxes}, from answers {len(answers)}, "
+        f"Wrote {output}: photos {len(labels.photos)}, boxes {boxes}, from answers {count}, "
         f"workers {len(consensus.workers)}" + (f" ({careless} careless)" if careless else "")
     )
-    if unlabelled := len({answer.image for answer in answers}) - len(labels.photos):
+    if unlabelled := images - len(labels.photos):
         click.echo(
             f"Photos left out, since no worker with {min_tasks} answers saw them: {unlabelled}", err=True
         )
 
 
-def _labels(answers: Sequence["Answer"], consensus: "Consensus") -> "Labels":
+def _labels(consensus: "Consensus", sizes: dict[str, tuple[int, int]]) -> "Labels":
     from partloop.labels import LabelledPhoto, Labels
 
-    sizes = {answer.image: answer.size for answer in answers if answer.size}
     photos: dict[str, LabelledPhoto] = {}
     for (image, category), verdict in consensus.verdicts.items():
         if image not in photos:

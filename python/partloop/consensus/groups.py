@@ -50,13 +50,12 @@ def median(group: Ints, rows: Floats, count: int) -> Floats:
     """Each group's median of each column. Every group must have a row."""
     sizes = np.bincount(group, minlength=count)
     starts = np.cumsum(sizes) - sizes
+    order = np.argsort(group, kind="stable")
     middles = np.empty((count, rows.shape[1]))
-    for index, column in enumerate(rows.T):
-        rank = np.empty(len(column), dtype=np.intp)
-        order = np.argsort(column)
-        rank[order] = np.arange(len(column))
-        ordered = column[order[np.sort(group * len(column) + rank) % max(len(column), 1)]]
-        middles[:, index] = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
+    for size in np.unique(sizes):
+        alike = np.flatnonzero(sizes == size)
+        ordered = np.sort(rows.take(order[starts[alike, None] + np.arange(size)], axis=0), axis=1)
+        middles[alike] = (ordered[:, (size - 1) // 2] + ordered[:, size // 2]) / 2
     return middles
 
 

@@ -1,7 +1,7 @@
 """The rules that hold under every method: one vote each, and trusted answers first."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -30,9 +30,10 @@ def merge_answers(
         raise PartloopError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
     evidence = evidence or Evidence()
     trusted, answers = set(evidence.trusted_workers), list(answers)
-    latest = {(answer.image, answer.category, answer.worker): answer for answer in answers}.values()
-    tasks = Counter(answer.worker for answer in latest)
-    crowd = [answer for answer in latest if tasks[answer.worker] >= min_tasks or answer.worker in trusted]
+    crowd = list({(answer.image, answer.category, answer.worker): answer for answer in answers}.values())
+    if min_tasks:
+        tasks = Counter(answer.worker for answer in crowd)
+        crowd = [answer for answer in crowd if tasks[answer.worker] >= min_tasks or answer.worker in trusted]
     sure = [*(answer for answer in answers if answer.worker in trusted), *evidence.known]
     truth = {(answer.image, answer.category): answer for answer in sure}
     if not crowd and not truth:
@@ -55,6 +56,18 @@ def merge_answers(
         estimate = _VOTES[method](table)
     estimate = overrule(table, estimate)
     return Consensus(verdicts(table, estimate), worker_records(table, estimate))
+
+
+def merge_table(
+    answers: Sequence[Answer], method: str, trusted: Collection[str], min_tasks: int
+) -> Consensus:
+    """As `merge_answers`, for a finished table, in which a choice that matches no worker is a mistake."""
+    if trusted and (strangers := set(trusted) - {answer.worker for answer in answers}):
+        raise PartloopError(f"cannot trust {', '.join(sorted(strangers))}, who gave no answer")
+    consensus = merge_answers(answers, method, Evidence(trusted), min_tasks=min_tasks)
+    if answers and not consensus.verdicts:
+        raise PartloopError(f"no worker has {min_tasks} answers; ask for fewer tasks")
+    return consensus
 
 
 def _has_area(box: tuple[float, ...]) -> bool:

@@ -22,8 +22,10 @@ DISPUTED = 0.2
 """The probability from which a box that is not accepted is still not called background."""
 SETTLED = 0.3
 """No question with more doubt than this is settled."""
-LEAST_GAIN = 0.002
+LEAST_GAIN = 0.0003
 """Each answer removes less doubt than the last: after n, a doubt under this times n cubed is left alone."""
+OUTSIDE_OPINIONS = 3
+"""The answers that outside evidence counts for, since it does not share the crowd's blind spots."""
 LOOSE = 0.08
 """The standard error of the edges, as a share of the sides, at which a box is often too loose to count."""
 CARELESS = 0.15
@@ -60,15 +62,17 @@ def worker_model(table: Table, evidence: Evidence, box_probability: Floats) -> E
 
     boxes = edges.boxes()
     by_a_person = total(clusters.cluster, ~table.is_detector[table.box_worker], len(clusters)) > 0
-    tight = 1 - np.exp(-LOOSE / edges.uncertainty())
-    careless = _careless(table, clusters, boxes, real, present, lumps.answers)
+    # A normal tail: a box that several workers agree on draws no more answers away from the other photos.
+    tight = 1 - np.exp(-((LOOSE / edges.uncertainty()) ** 2))
+    opinions = table.answer_counts + OUTSIDE_OPINIONS * presence.hints.any(axis=1)
+    checked = (opinions > 1) | (total(table.question, table.is_truth[table.worker], count) > 0)
+    careless = _careless(table, clusters, boxes, real, present, lumps.answers, checked)
     lumped = real * lumps.suspicion(present)[clusters.question]
     accepted = (real - lumped > 0.5) & by_a_person
-    disputed = (real > DISPUTED) & ~accepted
+    disputed = ((real > DISPUTED) | ~checked[clusters.question]) & ~accepted
     unseen = present * objects.unseen
     errors = unseen + total(clusters.question, np.where(accepted, 1 - (real - lumped) * tight, real), count)
     doubt = 1 - np.exp(-errors / np.maximum(total(clusters.question, accepted, count), 1))
-    opinions = table.answer_counts + presence.hints.any(axis=1)
     return Estimate(
         question=clusters.question,
         boxes=boxes,
@@ -104,14 +108,24 @@ def _slips(table: Table) -> Flags:
 
 
 def _careless(
-    table: Table, clusters: Clusters, boxes: Floats, real: Floats, present: Floats, lumps: Flags
+    table: Table,
+    clusters: Clusters,
+    boxes: Floats,
+    real: Floats,
+    present: Floats,
+    lumps: Flags,
+    checked: Flags,
 ) -> Flags:
-    """Whether each worker is at least 90% sure to be careless, from a prior that they are not."""
+    """Whether each worker is at least 90% sure to be careless, from a prior that they are not.
+
+    Only `checked` questions count: those on which there is more than the worker's own word.
+    """
     on_target = real[clusters.cluster] * (iou(table.boxes, boxes[clusters.cluster]) >= 0.5)
-    there = present[table.question]
-    hits = np.where(lumps, there, largest(table.answer, on_target, len(table.question)))
+    counts = checked[table.question]
+    there, not_there = present[table.question] * counts, (1 - present[table.question]) * counts
+    hits = np.where(lumps, there, largest(table.answer, on_target, len(table.question)) * counts)
     hit_rate, hit_variance = _rate(table, hits, there, prior=0.75)
-    alarm_rate, alarm_variance = _rate(table, (1 - there) * (table.box_counts > 0), 1 - there, prior=0.25)
+    alarm_rate, alarm_variance = _rate(table, not_there * (table.box_counts > 0), not_there, prior=0.25)
     careless: Flags = ndtr((CARELESS - hit_rate + alarm_rate) / np.sqrt(hit_variance + alarm_variance)) > 0.9
     return careless
 

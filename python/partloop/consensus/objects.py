@@ -6,7 +6,7 @@ from scipy.special import expit
 from partloop.boxes import Floats, area, intersection
 from partloop.consensus.clusters import Clusters, close_pairs
 from partloop.consensus.groups import Flags, Grouping, Ints, pairs, total
-from partloop.consensus.sightings import Keenness, salience_prior, tally
+from partloop.consensus.sightings import Keenness, heavy_tailed_salience, tally
 from partloop.consensus.table import Table
 
 RECALL = 2.0
@@ -69,7 +69,8 @@ class Objects:
         size, weight = np.log(area(clusters.boxes)), clusters.votes**2
         usual = total(clusters.question, weight * size, questions)[clusters.question]
         usual /= total(clusters.question, weight, questions)[clusters.question]
-        self._prior = salience_prior(SALIENCE_OF_SIZE * np.clip(size - usual, -3, 3), SALIENCE_SPREAD)
+        # A few objects, far off or half hidden, are missed by most of even a keen crowd.
+        self._prior = heavy_tailed_salience(SALIENCE_OF_SIZE * np.clip(size - usual, -3, 3), SALIENCE_SPREAD)
         self._true = total(clusters.cluster, table.is_truth[table.box_worker], len(clusters)) > 0
         self._known = total(clusters.question, self._true, questions)[clusters.question] > 0
         self.probability = clusters.votes / self._drawers[clusters.question]
@@ -105,7 +106,7 @@ class Objects:
     def learn(self, presence: Floats) -> None:
         table, clusters = self._table, self._clusters
         real = presence[clusters.question] * self.probability
-        found = self._seen.T @ (real[:, None] * self._salience)
+        found = self._seen.T @ (real.astype(np.float32)[:, None] * self._salience)
         self._recall.learn(found + self._nobody.T @ (presence[:, None] * self._missed))
 
         wrong = (presence[clusters.question] - real)[clusters.cluster]

@@ -4,11 +4,12 @@ import logging
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from partloop.boxes import Box
-from partloop.consensus.merging import merge_answers
-from partloop.consensus.results import Evidence, Question, Verdict, WorkerRecord
+from partloop.consensus.merging import merge_table
+from partloop.consensus.results import Question, Verdict, WorkerRecord
 from partloop.errors import PartloopError
 from partloop.labels import Answer
 
@@ -41,8 +42,8 @@ def merge(
     """
     images: dict[str, Any] = {}
     answers = _answers(_rows(table), images)
-    evidence = Evidence({trusted} if isinstance(trusted, str) else set(map(str, trusted)))
-    consensus = merge_answers(answers, method, evidence, min_tasks=min_tasks)
+    trusted = {trusted} if isinstance(trusted, str) else set(map(str, trusted))
+    consensus = merge_table(answers, method, trusted, min_tasks)
     labels = []
     for (image, category), verdict in consensus.verdicts.items():
         found: list[tuple[float | None, ...]] = [(*item.box, item.probability) for item in verdict.objects]
@@ -56,22 +57,30 @@ def _rows(table: Any) -> Iterator[Row]:
     if isinstance(table, str | bytes) or not (hasattr(table, "columns") or isinstance(table, Iterable)):
         raise PartloopError("merge takes rows, columns or a DataFrame; `partloop merge` takes a file")
     if hasattr(table, "columns") or isinstance(table, Mapping):
-        present = getattr(table, "columns", table)
-        columns = {name: list(table[name]) for name in _COLUMNS if name in present}
-        _check_columns(columns)
+        titles = _titles(tuple(getattr(table, "columns", table)))
+        columns = {name: list(table[title]) for name, title in titles.items()}
         if len(set(map(len, columns.values()))) > 1:
             raise PartloopError("the table's columns differ in length")
-        table = (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
+        yield from (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
+        return
     for row in table:
         if not isinstance(row, Mapping):
             raise PartloopError(f"each row must be a dict with the keys {', '.join(_NEEDED)}, not {row!r}")
-        _check_columns(row)
-        yield row
+        yield {name: row[title] for name, title in _titles(tuple(row)).items()}
 
 
-def _check_columns(present: Row) -> None:
-    if missing := [name for name in _NEEDED if name not in present]:
+@lru_cache(maxsize=16)
+def _titles(present: tuple[Any, ...]) -> dict[str, Any]:
+    """How the table spells each column that is read."""
+    titles = {}
+    for title in present:
+        if (name := str(title).strip().lower()) in titles:
+            raise PartloopError(f"the table has two columns named {name}")
+        if name in _COLUMNS:
+            titles[name] = title
+    if missing := [name for name in _NEEDED if name not in titles]:
         raise PartloopError(f"the table lacks {', '.join(missing)}; it needs {', '.join(_NEEDED)}")
+    return titles
 
 
 def _answers(rows: Iterable[Row], images: dict[str, Any]) -> list[Answer]:
@@ -83,7 +92,8 @@ def _answers(rows: Iterable[Row], images: dict[str, Any]) -> list[Answer]:
             raise PartloopError(f"row {number} (counting from 0) has no image or no worker")
         image, category = str(row["image"]), row.get("category")
         images[image] = row["image"]
-        corners, size = _numbers(row, CORNERS, number), _numbers(row, ("width", "height"), number)
+        corners = _numbers(row, CORNERS, number)
+        size = _numbers(row, ("width", "height"), number) if "width" in row and "height" in row else []
         if size and min(size) >= 1:
             sizes[image] = round(size[0]), round(size[1])
         if corners and (corners[0] == corners[2] or corners[1] == corners[3]):
@@ -97,22 +107,29 @@ def _answers(rows: Iterable[Row], images: dict[str, Any]) -> list[Answer]:
             drawn[x1, y1, x2, y2] = None
     if flat:
         log.warning("boxes with no area, left out: %d", flat)
+    named = any(category for _, category, _ in boxes)
+    if named and any(not category and not drawn for (_, category, _), drawn in boxes.items()):
+        # "No object" with no category: each person looked for all of them at once.
+        offered = dict.fromkeys(category for (_, category, _), drawn in boxes.items() if category or drawn)
+        looks = dict.fromkeys((image, worker) for image, _, worker in boxes)
+        keys = ((image, category, worker) for image, worker in looks for category in offered)
+        boxes = {key: boxes.get(key, {}) for key in keys}
     return [Answer(*key, tuple(drawn), sizes.get(key[0])) for key, drawn in boxes.items()]
 
 
 def _numbers(row: Row, names: tuple[str, ...], number: int) -> list[float]:
-    cells = [row.get(name) for name in names]
-    if all(map(_is_blank, cells)):
-        return []
+    cells: list[Any] = list(map(row.get, names))
     try:
-        values = [float(row[name]) for name in names]
-    except (KeyError, TypeError, ValueError):
-        values = [math.nan]
-    if not all(map(math.isfinite, values)):
+        values = list(map(float, cells))
+        if math.isfinite(sum(values)):
+            return values
+    except (TypeError, ValueError):
+        pass
+    if not all(map(_is_blank, cells)):
         raise PartloopError(
             f"row {number} (counting from 0) has {cells} for {', '.join(names)}; give all as numbers, or none"
         )
-    return values
+    return []
 
 
 def _is_blank(cell: object) -> bool:

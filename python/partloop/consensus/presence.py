@@ -6,7 +6,7 @@ from scipy.special import expit
 from partloop.boxes import Floats
 from partloop.consensus.clusters import Clusters
 from partloop.consensus.groups import Flags, largest, total
-from partloop.consensus.sightings import Keenness, salience_prior, tally
+from partloop.consensus.sightings import Keenness, normal_salience, tally
 from partloop.consensus.table import Table
 
 KEENNESS = (-1.7, 2.2)
@@ -48,7 +48,7 @@ class Presence:
     def weigh(self) -> Floats:
         """The probability of presence for each question."""
         absent, present = (
-            keenness.explain(self._votes, salience_prior(0.0, spread))
+            keenness.explain(self._votes, normal_salience(spread))
             for keenness, spread in zip(self._keenness, SALIENCE_SPREAD, strict=True)
         )
         self._salience = absent[1], present[1]

@@ -9,21 +9,29 @@ from scipy.special import expit, log_expit, softmax
 from partloop.boxes import Floats
 from partloop.consensus.groups import Flags, Ints
 
-SALIENCE = np.linspace(-6, 6, 11)
+SALIENCE = np.linspace(-6, 6, 11, dtype=np.float32)
 """The log-odds that a thing may add to every worker's. Summing over it allows for shared mistakes."""
 CROWD_SPREAD = 0.5
 """The prior standard deviation of the whole crowd's keenness."""
 
 
-def salience_prior(mean: Floats | float, spread: float) -> Floats:
-    prior: Floats = softmax(-0.5 * ((SALIENCE - np.asarray(mean)[..., None]) / spread) ** 2, axis=-1)
+def normal_salience(spread: float) -> Floats:
+    prior: Floats = softmax(-0.5 * (SALIENCE / spread) ** 2)
+    return prior
+
+
+def heavy_tailed_salience(means: Floats, spread: float) -> Floats:
+    """Student's distribution with five degrees of freedom, a row for each mean."""
+    prior: Floats = 1 / (5 + ((SALIENCE - means.astype(np.float32)[:, None]) / spread) ** 2)
+    prior *= prior * prior
+    prior /= (prior @ np.ones_like(SALIENCE))[:, None]
     return prior
 
 
 def tally(thing: Ints, worker: Ints, reported: Flags | bool, things: int, workers: int) -> csr_array:
     """A row a thing: the first `workers` columns mark who passed it over, the rest who reported it."""
     columns = worker + workers * np.asarray(reported)
-    return csr_array((np.ones(len(thing)), (thing, columns)), shape=(things, 2 * workers))
+    return csr_array((np.ones(len(thing), dtype=np.float32), (thing, columns)), shape=(things, 2 * workers))
 
 
 class Keenness:
@@ -41,14 +49,14 @@ class Keenness:
         joint -= peak[:, None]
         np.exp(joint, out=joint)
         joint *= prior
-        mass = joint @ np.ones(len(SALIENCE))
+        mass = joint @ np.ones_like(SALIENCE)
         joint /= mass[:, None]
-        return peak + np.log(mass), joint
+        return peak + np.log(mass, dtype=np.float64), joint
 
     def log_likelihood(self, sightings: csr_array) -> Floats:
         """Of each thing's sightings, at each salience."""
         logits = self._log_odds[:, None] + SALIENCE
-        return np.asarray(sightings @ log_expit(np.concatenate([-logits, logits])))
+        return np.asarray(sightings @ log_expit(np.concatenate([-logits, logits])).astype(np.float32))
 
     def learn(self, counts: Floats, lean: Floats | float = 0.0) -> None:
         """One Newton step for the workers and the crowd together.
