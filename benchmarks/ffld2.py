@@ -29,8 +29,8 @@ VARIABLE = "PARTLOOP_FFLD2"
 PROGRAM = os.environ.get(VARIABLE)
 
 
-def _run(*arguments):
-    output = subprocess.check_output([PROGRAM, *map(str, arguments)], text=True)
+def _run(*arguments, timeout=None):
+    output = subprocess.check_output([PROGRAM, *map(str, arguments)], text=True, timeout=timeout)
     return [line.split() for line in output.splitlines()]
 
 
@@ -43,7 +43,7 @@ def time_detection(pixels, repeats):
         return {name: float(value) for name, value in _run("time", file.name, repeats)}
 
 
-def train(training, test, category):
+def train(training, test, category, timeout=None):
     """The seconds that training took, and the detections in the test photos by name."""
     with tempfile.TemporaryDirectory() as folder:
         names, lists = {}, [Path(folder, "training"), Path(folder, "test")]
@@ -55,7 +55,7 @@ def train(training, test, category):
                     Image.fromarray(read_photo(photo.path)).save(path)
                     boxes = photo.objects(category) if labels is training else []
                     print(path, *(round(edge) for item in boxes for edge in item.box), file=file)
-        (_, seconds), *lines = _run("train", *lists)
+        (_, seconds), *lines = _run("train", *lists, timeout=timeout)
     rows = {}
     for _, path, *numbers in lines:
         rows.setdefault(names[path], []).append(numbers)

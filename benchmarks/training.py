@@ -1,6 +1,7 @@
 """HOG training of a dish on all its photos and 150 others, shrunk to 320 pixels: FFLD2's conditions."""
 
 import argparse
+import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -40,7 +41,7 @@ def chosen(labels, dish, options):
     return random.permutation(positives + negatives)
 
 
-def rows(training, test, dish, with_ffld2):
+def rows(training, test, dish, options):
     def ap(fitted):
         return f"{evaluate(fitted.model, test).mean.ap50:.3f}"
 
@@ -60,8 +61,13 @@ def rows(training, test, dish, with_ffld2):
     earlier = trainer.fit(Labels([dish], training.photos[: round(len(training.photos) / 1.1)])).model
     seconds, fitted = timed(trainer.fit, training, warm_start=earlier)
     yield row("Warm after 10% more labels, 1 thread", seconds, ap(fitted))
-    if with_ffld2:
-        seconds, found = ffld2.train(training, test, dish)
+    if not options.train_ffld2:
+        return
+    try:
+        seconds, found = ffld2.train(training, test, dish, options.stop_after)
+    except subprocess.TimeoutExpired:
+        yield row("FFLD2, 1 thread, stopped unfinished", options.stop_after, "")
+    else:
         yield row("FFLD2, 1 thread", seconds, f"{score_detections(found, test, {dish: 0}).mean.ap50:.3f}")
 
 
@@ -73,6 +79,9 @@ def main():
     parser.add_argument(
         "--train-ffld2", action="store_true", help=f"train ${ffld2.VARIABLE} too: some 20 minutes a dish"
     )
+    parser.add_argument(
+        "--stop-after", type=float, metavar="SECONDS", help="give up on FFLD2 after this long"
+    )
     options = parser.parse_args()
     if options.train_ffld2 and not ffld2.PROGRAM:
         parser.error(f"set {ffld2.VARIABLE} to the program's path")
@@ -83,7 +92,7 @@ def main():
             table(
                 f"From {len(training.photos)} files to a model, with cross-validation; test photos shrunk.",
                 ["Dish", "Training", "Seconds", "Against cold", "Test AP"],
-                rows(training, shrunk(test.photos, dish, folder), dish, options.train_ffld2),
+                rows(training, shrunk(test.photos, dish, folder), dish, options),
             )
 
 
