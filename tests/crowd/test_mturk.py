@@ -150,7 +150,11 @@ def test_a_stop_between_any_two_steps_repeats_nothing(tmp_path, mturk, monkeypat
         bench = Bench(folder)
         for write in ("keep", "add_answer"):
             writing = getattr(bench.store, write)
-            setattr(bench.store, write, lambda *values, writing=writing: (step(), writing(*values)))
+            setattr(
+                bench.store,
+                write,
+                lambda *values, writing=writing, **named: (step(), writing(*values, **named)),
+            )
         for record in (mturk.hits, mturk.assignments, mturk.payments, mturk.tokens):
             record.clear()
         open_crowd(bench, mturk)  # Its first write is not one of the steps.

@@ -98,12 +98,15 @@ def test_the_solver_reaches_the_optimum_that_scipy_finds(seed):
     signed, middle = labels[:, None] * np.hstack([heads, tails]), np.r_[np.zeros(length), centre]
 
     def objective(weights):
-        return ((weights - middle) ** 2).sum() / 2 + costs @ np.maximum(0, 1 - signed @ weights)
+        return ((weights - middle) ** 2).sum() / 2 + costs @ np.maximum(0, 1 - signed @ weights) ** 2
 
     # The primal as a quadratic programme, over the weights and one slack for each example.
     size, margins = len(middle), np.hstack([signed, np.eye(count)])
     theirs = minimize(
-        lambda z: (((z[:size] - middle) ** 2).sum() / 2 + costs @ z[size:], np.r_[z[:size] - middle, costs]),
+        lambda z: (
+            ((z[:size] - middle) ** 2).sum() / 2 + costs @ z[size:] ** 2,
+            np.r_[z[:size] - middle, 2 * costs * z[size:]],
+        ),
         np.r_[middle, np.full(count, 3.0)],
         jac=True,
         method="SLSQP",

@@ -11,7 +11,7 @@ namespace partloop {
 namespace {
 
 // Tiles that share one pass over the filters' spectra.
-constexpr int kBatch = 6;
+constexpr int kBatch = 12;
 
 }  // namespace
 

@@ -14,9 +14,12 @@ namespace {
 
 struct Scouting {
   float octaves;  ///< Between the levels that are scored in full.
-  float slack;    ///< What a window may gain on a neighbouring level, in units of its component's norm.
+  /// What a window may gain on a neighbouring level: a share of its component's norm, or of the SVM's margin.
+  float of_norm, of_margin;
+
+  float slack(float norm) const { return std::max(of_norm * norm, of_margin); }
 };
-constexpr Scouting kScouting{0.3f, 0.3f}, kRoughScouting{0.6f, 0.1f};
+constexpr Scouting kScouting{0.3f, 0.3f, 0.2f}, kRoughScouting{0.6f, 0.1f, 0};
 
 std::vector<Cells> roots_of(const Category& category) {
   std::vector<Cells> filters;
@@ -80,8 +83,8 @@ class PyramidSearch : public Search {
     const int interval = scene.pyramid.shape().interval;
     const int stride =
         query.effort == Effort::kFull ? 1 : std::max<int>(1, std::lround(plan.octaves * interval));
-    const float slack = stride == 1 ? 0 : plan.slack;
-    const float widest = slack * *std::max_element(scanner_.norms.begin(), scanner_.norms.end());
+    const float widest =
+        stride == 1 ? 0 : plan.slack(*std::max_element(scanner_.norms.begin(), scanner_.norms.end()));
 
     std::vector<int> scouted;
     for (int level = begin; level < end_; level += stride)
@@ -99,7 +102,7 @@ class PyramidSearch : public Search {
     const float threshold = query.top > 0 && static_cast<int>(leaders.size()) == query.top
                                 ? leaders.back().score
                                 : query.threshold;
-    const auto nominees = nominate(windows, leaders, threshold, slack, stride, begin, scouted);
+    const auto nominees = nominate(windows, leaders, threshold, plan, stride, begin, scouted);
     found.assign(nominees.size(), {});
     parallel_for(static_cast<int>(nominees.size()), query.threads,
                  [&](int i) { found[i] = score_nominees(begin + i, nominees[i], threshold, query); });
@@ -199,13 +202,14 @@ class PyramidSearch : public Search {
 
   // For each level from `begin`, the windows next to scouted ones that could gain enough to matter.
   std::vector<std::vector<Window>> nominate(const std::vector<Window>& scouts,
-                                            const std::vector<Window>& leaders, float threshold, float slack,
-                                            int stride, int begin, const std::vector<int>& scouted) const {
+                                            const std::vector<Window>& leaders, float threshold,
+                                            const Scouting& plan, int stride, int begin,
+                                            const std::vector<int>& scouted) const {
     std::vector<std::vector<Window>> nominees(std::max(0, end_ - begin));
     std::vector<Box> leader_boxes;
     for (const Window& leader : leaders) leader_boxes.push_back(box(leader));
     for (const Window& scout : scouts) {
-      const float hope = scout.score + slack * scanner_.norms[scout.component];
+      const float hope = scout.score + plan.slack(scanner_.norms[scout.component]);
       if (hope < threshold) continue;
       const Box own = box(scout), frame = at(scout.level, scout.component).frame(scout.x, scout.y);
       bool beaten = false;

@@ -12,6 +12,9 @@ namespace {
 
 constexpr int kMaxSide = 1 << 17;
 
+// std::floor is a library call in portable code.
+int floor_of(double value) { return static_cast<int>(value) - (value < static_cast<int>(value)); }
+
 class TapTable {
  public:
   // Spreads [from, to) of an axis of `inputs` samples over `outputs`.
@@ -19,9 +22,10 @@ class TapTable {
     const double ratio = (to - from) / outputs;
     const double width = std::max(ratio, 1.0);  // A box one sample wide interpolates linearly.
     const auto start = [&](int i) { return from + i * ratio + (ratio - width) / 2; };
+    const double per_width = 1 / width;
     constexpr double kSliver = 1e-3;
-    const auto first_of = [&](int i) { return static_cast<int>(std::floor(start(i) + kSliver)); };
-    const auto last_of = [&](int i) { return static_cast<int>(std::ceil(start(i) + width - kSliver)) - 1; };
+    const auto first_of = [&](int i) { return floor_of(start(i) + kSliver); };
+    const auto last_of = [&](int i) { return -floor_of(kSliver - start(i) - width) - 1; };
     for (int i = 0; i < outputs; ++i) count_ = std::max(count_, last_of(i) - first_of(i) + 1);
     count_ = std::min(count_, inputs);
 
@@ -33,7 +37,7 @@ class TapTable {
       for (int j = first_of(i), last = last_of(i); j <= last; ++j) {
         const double overlap = std::min(j + 1.0, low + width) - std::max<double>(j, low);
         weights_[i * count_ + std::clamp(j, 0, inputs - 1) - first_[i]] +=
-            static_cast<float>(overlap / width);
+            static_cast<float>(overlap * per_width);
       }
     }
   }

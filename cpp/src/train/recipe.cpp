@@ -26,7 +26,7 @@ Recipe hog_recipe() {
   recipe.mining_iou = 0.6f;
   recipe.negatives_per_photo = 20;
   recipe.root_passes = 2;
-  recipe.part_passes = 2;
+  recipe.part_passes = 4;
   recipe.parts = 8;
   recipe.part_side = 6;
   recipe.parts_must_prove_useful = false;
