@@ -24,7 +24,7 @@ struct DetectOptions {
   std::optional<float> threshold;
   /// If positive, at most this many detections for each category.
   int top = 0;
-  /// Score every window in full, at every scale. The default skips windows that cannot matter.
+  /// Score every window in full; for HOG, at every scale. The default skips those that should not matter.
   bool exact = false;
   /// HOG pyramid levels in an octave. 0: the model's own.
   int interval = 0;

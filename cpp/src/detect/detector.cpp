@@ -24,8 +24,9 @@ void validate(const DetectOptions& options) {
   }
 }
 
-float smallest_wanted(const Category& category, const DetectOptions& options) {
-  return options.exact ? 0 : category.smallest;
+// Deep features change with scale, so their scores mean nothing at sizes that training did not visit.
+float smallest_wanted(Features features, const Category& category, const DetectOptions& options) {
+  return options.exact && features == Features::kHog ? 0 : category.smallest;
 }
 
 float lowest_wanted(const Category& category, const DetectOptions& options) {
@@ -47,7 +48,7 @@ std::vector<Detection> find_all(const Model& model, const DetectOptions& options
     query.top = options.top;
     widen_for_rescoring(model, index, query);
     query.effort = options.exact ? Effort::kFull : Effort::kDefault;
-    query.smallest = smallest_wanted(category, options);
+    query.smallest = smallest_wanted(model.features, category, options);
     query.threads = by_category ? 1 : options.threads;
     found[index] = find(*search, query);
     for (Detection& detection : found[index]) {
@@ -86,7 +87,7 @@ std::vector<Detection> Detector::detect(const Image& image, const DetectOptions&
     if (options.interval == 0) interval = std::max(interval, category.pyramid.interval);
   }
   for (const Category& category : model_->categories) {
-    const float smallest = smallest_wanted(category, options);
+    const float smallest = smallest_wanted(Features::kHog, category, options);
     first = std::min(first, first_level(category, image.width, image.height, interval, smallest));
   }
   Scene scene;

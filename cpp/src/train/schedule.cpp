@@ -49,7 +49,8 @@ void train_parts(const Job& job, LatentSvm& svm, const std::vector<int>& first_p
   svm.add_parts();
   svm.pass(first_pass, false, kBatch);
   for (int pass = 1; pass < job.encoding.recipe.part_passes + has_few_photos(job); ++pass) {
-    svm.pass(troublesome(job, svm), true, kBatch);
+    // The weights have nearly settled, and threads wait while the solver runs.
+    svm.pass(troublesome(job, svm), true, 4 * kBatch);
   }
 }
 

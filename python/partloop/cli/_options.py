@@ -40,7 +40,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 seed = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Fixes the result."
 )
-exact = click.option("--exact", is_flag=True, help="Score every window in full, at every scale.")
+exact = click.option("--exact", is_flag=True, help="Score every window in full.")
 images = click.option(
     "--images", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Where the photos are."
 )

@@ -83,7 +83,7 @@ class Model:
         """The objects in a photo: a path, or a (height, width, 3) uint8 array in RGB order.
 
         threshold: the lowest score to report; by default each category's own.
-        exact: score every window in full, at every scale.
+        exact: score every window in full; for HOG, at every scale.
         interval: HOG pyramid levels in an octave.
         top: each category's best so many, whatever its own threshold.
         bgr: the array is in OpenCV's order.
