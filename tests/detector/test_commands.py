@@ -146,3 +146,8 @@ def test_coco_results_do_not_overwrite_the_labels(hog_file, drawn, tmp_path):
     truth = shutil.copy(drawn / "test.json", tmp_path)
     refusal = run("detect", hog_file, drawn / "test", "--coco", truth, "--ids", truth, status=2)
     assert "overwrite" in refusal.stderr
+
+
+def test_coco_results_do_not_overwrite_the_model(hog_file, drawn, tmp_path):
+    model = shutil.copy(hog_file, tmp_path)
+    assert "overwrite the model" in run("detect", model, drawn / "test", "--coco", model, status=2).stderr

@@ -63,8 +63,9 @@ def command(
         raise click.UsageError("give --threshold or --top, not both")
     if ids and not coco:
         raise click.UsageError("--ids goes with --coco")
-    if ids and coco and coco.exists() and coco.samefile(ids):
-        raise click.UsageError("the results would overwrite the labels; choose another file for --coco")
+    for name, source in (("labels", ids), ("model", model)):
+        if source and coco and coco.exists() and coco.samefile(source):
+            raise click.UsageError(f"the results would overwrite the {name}; choose another file for --coco")
     opened = load(model, backbone=backbone, device=device)
     paths = find_photos(photos)
     if not paths:
