@@ -148,6 +148,7 @@ def test_coco_results_do_not_overwrite_the_labels(hog_file, drawn, tmp_path):
     assert "overwrite" in refusal.stderr
 
 
-def test_coco_results_do_not_overwrite_the_model(hog_file, drawn, tmp_path):
-    model = shutil.copy(hog_file, tmp_path)
-    assert "overwrite the model" in run("detect", model, drawn / "test", "--coco", model, status=2).stderr
+def test_coco_results_do_not_overwrite_the_model(hog_file, drawn):
+    assert (
+        "overwrite the model" in run("detect", hog_file, drawn / "test", "--coco", hog_file, status=2).stderr
+    )
