@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from partloop.cli import _options
+
 
 @click.command()
 @click.argument("source", metavar="IN", type=click.Path(exists=True, path_type=Path))
@@ -15,11 +17,7 @@ import click
     required=True,
     help="The format to write.",
 )
-@click.option(
-    "--images",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="The photos' folder, if they are not near the labels.",
-)
+@_options.images
 def command(source: Path, out: Path, format_: str, images: Path | None) -> None:
     """Convert labels to another format.
 

@@ -4,15 +4,14 @@ from pathlib import Path
 
 import click
 
+from partloop.cli import _options
 from partloop.cli._rounds import project_folder
 
 
 @click.command("import")
 @project_folder
 @click.argument("labels", type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--images", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The photos' folder."
-)
+@_options.images
 @click.option(
     "--examples", is_flag=True, help="Take only the boxes: a photo may hold other categories, unboxed."
 )
