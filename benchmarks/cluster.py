@@ -4,12 +4,11 @@ python -m benchmarks.cluster [--photos N] [--workers 1,2]
 """
 
 import argparse
-import os
 import tempfile
 import time
 from collections import deque
-from pathlib import Path
 
+from benchmarks.datasets import DATA
 from distributed import LocalCluster
 
 import partloop
@@ -18,13 +17,13 @@ from partloop.labels import Labels
 from partloop.photos import find_photos
 from partloop.pools import spread
 
-DATA = Path(os.environ.get("PARTLOOP_DATA", "../shared/data")) / "dishes"
+DISHES = DATA / "dishes"
 
 
 def jobs(count):
     """By name: a function of the number of threads."""
-    photos = find_photos([DATA / "search"])[:count]
-    labels = partloop.read_labels(DATA / "search.json")
+    photos = find_photos([DISHES / "search"])[:count]
+    labels = partloop.read_labels(DISHES / "search.json")
     labels = Labels(labels.categories[:2], labels.photos[:: max(1, len(labels.photos) * 3 // count)])
     model = partloop.train(labels, "hog", categories=labels.categories)
 

@@ -3,17 +3,14 @@
 F1 is over all the boxes of the photos that have truth, matched one to one, at IoU 0.5 / 0.75.
 """
 
-import os
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
+from benchmarks.datasets import DATA
 
 from partloop.boxes import iou_matrix
 from partloop.consensus import METHODS, merge_answers
 from partloop.formats import read_answers, read_labels
-
-DATA = Path(os.environ.get("PARTLOOP_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def hits(found, true, least):

@@ -1,12 +1,11 @@
 """Mean field's speed on one thread: the default against the paper's update and against NumPy."""
 
 import argparse
-import os
 import time
 import timeit
-from pathlib import Path
 
 import numpy as np
+from benchmarks.datasets import DATA
 from threadpoolctl import threadpool_limits
 
 from partloop import _context, context
@@ -75,7 +74,7 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=1, help="for each row")
     parser.add_argument("--no-training", action="store_true", help="its first run fills the feature cache")
     options = parser.parse_args()
-    scenes = Path(os.environ.get("PARTLOOP_DATA", "../shared/data")) / "scenes/train.json"
+    scenes = DATA / "scenes/train.json"
     with threadpool_limits(1):
         print_inference(options.seconds)
         if scenes.exists() and not options.no_training:

@@ -1,11 +1,10 @@
 """The paper's table on the scenes, with the default beside it. All of it takes about a quarter of an hour."""
 
 import argparse
-import os
 from functools import cache
-from pathlib import Path
 
 import numpy as np
+from benchmarks.datasets import DATA
 
 from partloop.backbone import DEFAULT_PATCHES, FeatureCache, open_backbone
 from partloop.context.model import pooling_of
@@ -13,7 +12,6 @@ from partloop.context.regions import regions_of
 from partloop.context.training import DEFAULT, PAPER, class_vectors, fit
 from partloop.formats import read_labels
 
-DATA = Path(os.environ.get("PARTLOOP_DATA", "../shared/data"))
 ROWS = {
     "none": ("none", None),
     "one-hot": ("one-hot", None),

@@ -1,7 +1,6 @@
 """What the detector's topics share: their data, clocks and tables."""
 
 import multiprocessing
-import os
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from benchmarks.datasets import DATA
 from PIL import Image
 
 import partloop
@@ -18,10 +18,9 @@ THRESHOLD = -0.5
 
 
 def data(name):
-    folder = Path(os.environ.get("PARTLOOP_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    if not (folder / name).exists():
-        sys.exit(f"{folder / name} is absent; set PARTLOOP_DATA to the folder of the data sets")
-    return folder / name
+    if not (DATA / name).exists():
+        sys.exit(f"{DATA / name} is absent; set PARTLOOP_DATA to the folder of the data sets")
+    return DATA / name
 
 
 def voc_model(name="bicycle"):

@@ -2,11 +2,10 @@
 
 import argparse
 import io
-import os
 import time
-from pathlib import Path
 
 import numpy as np
+from benchmarks.datasets import DATA
 from PIL import Image, ImageDraw, ImageEnhance
 
 from partloop.photos import find_photos, read_photo
@@ -84,6 +83,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     print_cost(parser.parse_args().sizes)
-    dishes = Path(os.environ.get("PARTLOOP_DATA", "../shared/data")) / "dishes"
+    dishes = DATA / "dishes"
     if dishes.is_dir():
         print_accuracy(dishes)

@@ -6,13 +6,12 @@ gives the full commands. The recorded answers come from a simulated crowd.
 
 import argparse
 import logging
-import os
 import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from benchmarks.datasets import DATA
 
 from partloop import Project
 from partloop.boxes import iou_matrix
@@ -20,7 +19,7 @@ from partloop.formats import read_labels
 from partloop.loop.judging import Judge
 from partloop.loop.learning import Learner
 
-DISHES = Path(os.environ.get("PARTLOOP_DATA", Path(__file__).parents[2] / "shared" / "data")) / "dishes"
+DISHES = DATA / "dishes"
 PAPER = {"preset": "paper", "max_answers": None}
 SIMULATED = {"crowd": f"simulated:{DISHES / 'search.json'}"}
 SETUPS = {

@@ -2,13 +2,12 @@
 
 import argparse
 import logging
-import os
-from pathlib import Path
+
+from benchmarks.datasets import DATA
 
 from partloop import Trainer, evaluate, read_labels
 from partloop.labels import Labels
 
-DATA = Path(os.environ.get("PARTLOOP_DATA", "../shared/data"))
 SCENE_CLASSES = ["person", "chair", "dining table", "couch", "tv", "laptop", "bowl", "cup", "pizza", "car"]
 SETS = {"dishes": ("search.json", None), "scenes": ("train.json", SCENE_CLASSES)}
 
