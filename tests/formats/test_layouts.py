@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from partloop.errors import PartloopError
 from partloop.formats import read_labels
-from partloop.formats.parsing import MAX_BOXES, MAX_FILE_BYTES
+from partloop.formats.parsing import MAX_BOXES, MAX_FILE_BYTES, MAX_XML_DEPTH
 
 LINE = "1 0.5 0.5 0.2 0.4\n"
 SOUP = [("soup", 40, 30, 60, 70)]
@@ -153,7 +153,8 @@ ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
 PAST_LIMITS = {
     "deep.json": ("[" * 100_000, "nested too deeply"),
     "deep.yaml": ("names: " + "[" * 100_000, "nested too deeply"),
-    "deep.xml": ("<annotation>" + "<a>" * 100_000, "not valid XML"),
+    "deep.xml": ("<annotation>" + "<a>" * 100_000, "deep.xml: .* limit of 1,000 levels"),
+    "cut.xml": ("<annotation><object>", "not valid XML"),
     "laughs.xml": (
         f'<!DOCTYPE a [<!ENTITY e0 "ha">{ENTITIES}]><annotation>&e12;</annotation>',
         "not valid XML",
@@ -167,6 +168,16 @@ def test_limits(put, name):
     content, message = PAST_LIMITS[name]
     with pytest.raises(PartloopError, match=message):
         read_labels(put(name, content))
+
+
+def test_xml_may_nest_up_to_the_limit(put, boxes):
+    def nested(levels):
+        filler = "<b/>" * 50_000 + "<a>" * (levels - 1) + "</a>" * (levels - 1)
+        return put("a.xml", voc((41, 31, 60, 70)).replace("<object>", f"{filler}<object>"))
+
+    assert boxes(read_labels(nested(MAX_XML_DEPTH))) == {"a.jpg": SOUP}
+    with pytest.raises(PartloopError, match="nested more deeply"):
+        read_labels(nested(MAX_XML_DEPTH + 1))
 
 
 def test_a_huge_file_is_refused_unread(tmp_path):

@@ -14,6 +14,7 @@ from partloop.errors import PartloopError
 
 MAX_FILE_BYTES = 2 << 30
 MAX_BOXES = 20_000
+MAX_XML_DEPTH = 1000
 
 
 def read_bytes(path: Path) -> bytes:
@@ -44,11 +45,34 @@ def parse_json(text: str, where: object) -> Any:
 
 def parse_xml(path: Path) -> ElementTree.Element:
     """Expat fetches no external entity, and itself refuses entities that multiply."""
-    content = read_bytes(path)
+    depth = 0
     try:
-        return ElementTree.fromstring(content.lstrip())
+        for event, element in _xml_events(read_bytes(path).lstrip()):
+            depth += 1 if event == "start" else -1
+            if depth > MAX_XML_DEPTH:
+                raise PartloopError(
+                    f"{path}: the XML is nested more deeply than the limit of {MAX_XML_DEPTH:,} levels"
+                )
+            if depth == 0:
+                root = element
+    except PartloopError:
+        raise
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise PartloopError(f"{path}: not valid XML: {error}") from error
+    return root
+
+
+def _xml_events(content: bytes) -> Iterator[tuple[str, ElementTree.Element]]:
+    """The pieces grow, since Expat reads an unfinished tag again from its start with each one."""
+    parser: Any = ElementTree.XMLPullParser(("start", "end"))
+    start = 0
+    while start < len(content):
+        end = start + max(1 << 16, start // 4)
+        parser.feed(content[start:end])
+        yield from parser.read_events()
+        start = end
+    parser.close()
+    yield from parser.read_events()
 
 
 def number(value: Any) -> float:
