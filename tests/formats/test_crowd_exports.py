@@ -92,3 +92,9 @@ def test_mturk_task_answers_in_order_of_arrival(put):
         Answer("a.jpg", "rice", "B", (), (200, 100)),
         Answer("a.jpg", "rice", "A", (BOX,), (200, 100)),
     ]
+
+
+def test_an_unnamed_column_in_mturk_results_is_not_the_photos_size(put):
+    drawn = json.dumps([{"label": "rice", "left": 20, "top": 20, "width": 60, "height": 40}])
+    rows = [["", "WorkerId", "Input.image_url", "Answer.result.boundingBoxes"], ["30", "A", "a.jpg", drawn]]
+    assert read_answers(put("batch.csv", csv_bytes(rows))) == [Answer("a.jpg", "rice", "A", (BOX,))]

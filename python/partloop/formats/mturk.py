@@ -1,12 +1,11 @@
 """Mechanical Turk batch results of the `crowd-bounding-box` form."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
 from partloop.boxes import Box
 from partloop.formats import geometry
 from partloop.formats.locate import name_parts
-from partloop.formats.parsing import number, parse_json, reading, size_of
+from partloop.formats.parsing import number, parse_json, size_of
 from partloop.formats.repairs import Repair, Repairs
 from partloop.formats.sheet import Sheet
 from partloop.formats.verdicts import Verdict, match_questions
@@ -21,13 +20,9 @@ def is_header(keys: list[str]) -> bool:
     )
 
 
-def parse_crowd_boxes(answer: Any, where: object = "MTurk answer") -> Drawing:
+def _drawing(cell: str, where: str) -> Drawing:
     """The labelled boxes and the photo's size, from `taskAnswers`, the element's value or its boxes."""
-    with reading(where):
-        return _drawing(parse_json(answer, where) if isinstance(answer, str) else answer, where)
-
-
-def _drawing(answer: Any, where: object) -> Drawing:
+    answer = parse_json(cell, where)
     if isinstance(answer, list) and all("left" in item for item in answer):
         answer = {"boundingBoxes": answer}
     forms = answer if isinstance(answer, list) else [answer]
@@ -70,8 +65,9 @@ def read_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict]:
             continue
         if not (image and row["workerid"]):
             raise ValueError("the photo or the WorkerId is missing")
-        boxes, size = parse_crowd_boxes(row[drawn], f"{sheet.path}, line {sheet.line}")
-        size = size or sheet.size(row.get(width, ""), row.get(height, ""))
+        boxes, size = _drawing(row[drawn], f"{sheet.path}, line {sheet.line}")
+        if not size and width and height:
+            size = sheet.size(row[width], row[height])
         verdict = Verdict(image, row["workerid"], boxes, size, row.get("inputcategory") or None)
         dated.append((_time(row.get("submittime", "")), verdict))
     if all(time for time, _ in dated):
