@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -224,3 +225,11 @@ def test_coco_ids_survive_and_results_use_them(put, tmp_path):
     scoring = COCOeval(coco, coco.loadRes(str(tmp_path / "results.json")), "bbox")
     scoring.evaluate(), scoring.accumulate(), scoring.summarize()
     assert scoring.stats[0] == pytest.approx(1)
+
+
+def test_results_go_through_a_pipe_and_do_not_replace_it(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_coco_results([("7.jpg", [SOUP.box], [0.5], ["soup"])], pipe, ["soup"])
+        assert pipe.is_fifo()
+        assert json.loads(reader.read())[0]["image_id"] == 7

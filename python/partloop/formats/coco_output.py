@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from partloop.boxes import as_array
 from partloop.errors import PartloopError
-from partloop.files import write_atomically
 from partloop.formats.draft import LabelFile
+from partloop.formats.folder import write_file
 from partloop.formats.locate import name_parts
 from partloop.formats.repairs import some
 from partloop.labels import Labels
@@ -118,8 +118,7 @@ def write_coco_results(
     ]
     if unknown := [name for name in categories if name not in category_ids]:
         log.warning("left out detections of %s, which the labels have no id for", some(unknown))
-    Path(out).parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(Path(out), json.dumps(rows).encode())
+    write_file(Path(out), json.dumps(rows).encode())
 
 
 def _names_in(labels: Labels, paths: list[Path]) -> list[str]:

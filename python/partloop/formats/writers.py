@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from partloop.errors import PartloopError
-from partloop.files import write_atomically
 from partloop.formats import coco_output, manifest, table_output, voc, yolo
 from partloop.formats.draft import UNNAMED
-from partloop.formats.folder import PhotoCopy, write_folder
+from partloop.formats.folder import PhotoCopy, write_file, write_folder
 from partloop.formats.locate import name_parts, stem_of
 from partloop.formats.names import unique_stems
 from partloop.formats.repairs import some
@@ -34,7 +33,7 @@ def write_labels(labels: Labels, out: str | os.PathLike[str], format: str) -> li
     if format == "csv":
         if out.is_dir() and (out := out / "labels.csv").exists():
             raise PartloopError(f"{out} exists; name that file to replace it, or name another")
-        _write_file(out, table_output.document(labels, [_way_to(photo, out) for photo in labels.photos]))
+        write_file(out, table_output.document(labels, [_way_to(photo, out) for photo in labels.photos]))
         return []
     one_file = format == "coco" and out.suffix.lower() == ".json"
     usable, copies, skipped = _usable(labels.photos, copy=not one_file)
@@ -42,7 +41,7 @@ def write_labels(labels: Labels, out: str | os.PathLike[str], format: str) -> li
     if one_file:
         ways = [(photo.name, _way_to(photo, out)) for photo in usable]
         places = [{"file_name": name} | ({"path": way} if way else {}) for name, way in ways]
-        _write_file(out, coco_output.document(labels, places))
+        write_file(out, coco_output.document(labels, places))
     else:
         _write_with_photos(labels, copies, out, format)
     _warn_of_losses(labels, format)
@@ -105,14 +104,6 @@ def _way_to(photo: LabelledPhoto, out: Path) -> str:
         return ""
     way = os.path.relpath(photo.path.parent.resolve() / photo.path.name, out.parent.resolve())
     return "" if photo.name in (way, str(photo.path.absolute())) else way
-
-
-def _write_file(out: Path, content: bytes) -> None:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    if out.is_char_device() or out.is_fifo():
-        out.write_bytes(content)
-    else:
-        write_atomically(out, content)
 
 
 def _write_with_photos(labels: Labels, copies: dict[str, PhotoCopy], out: Path, format: str) -> None:
