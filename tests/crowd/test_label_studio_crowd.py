@@ -60,7 +60,16 @@ def test_boxes_on_a_smaller_copy_return_at_full_size(bench, folder):
     assert bench.answers() == [("big", "label-studio:1", ((20, 40, 120, 140),))]
 
 
-@pytest.mark.parametrize("content", ["", "id,image\n", '[{"photo": "0", "annotator": 1}]', '{"data": 1}'])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "",
+        "id,image\n",
+        '[{"photo": "0", "annotator": 1}]',
+        '{"data": 1}',
+        pytest.param("[" * 10**5, id="deep"),
+    ],
+)
 def test_another_kind_of_file_is_named(bench, folder, content):
     crowd = bench.open("label-studio")
     crowd.ask(Order(bench.tasks(1)))

@@ -11,7 +11,9 @@ from partloop.crowd.gallery import shown_jpeg
 from partloop.crowd.tasks import Brief, Desk, Order, Outcome, Task, missing
 from partloop.errors import PartloopError
 from partloop.files import write_atomically
-from partloop.formats.label_studio import parse_result
+from partloop.formats.label_studio import annotator, parse_result
+from partloop.formats.parsing import parse_json, read_text
+from partloop.formats.repairs import Repairs
 from partloop.labels import Answer
 from partloop.photos import is_stray
 
@@ -90,16 +92,12 @@ class LabelStudioCrowd:
     def _read(self, export: Path, sizes: dict[tuple[str, str], tuple[int, int]]) -> None:
         try:
             verdicts = [
-                (
-                    key,
-                    _worker(annotation),
-                    None if annotation.get("was_cancelled") else _boxes(annotation, sizes[key]),
-                )
-                for task in json.loads(export.read_bytes())
+                (key, f"label-studio:{annotator(annotation, order)}", _boxes(annotation, sizes[key]))
+                for task in parse_json(read_text(export), export.name)
                 if (key := (task["data"].get("photo"), task["data"].get("category"))) in sizes
-                for annotation in task["annotations"]
+                for order, annotation in enumerate(task["annotations"])
             ]
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise PartloopError(
                 f"{export} is not a Label Studio export in the format JSON ({error!r}): export again"
                 " (not as JSON-MIN or CSV), and remove this file"
@@ -126,13 +124,11 @@ def _data(task: Task, brief: Brief) -> dict[str, str]:
     }
 
 
-def _worker(annotation: dict[str, Any]) -> str:
-    who = annotation["completed_by"]
-    return f"label-studio:{who.get('id', who.get('email')) if isinstance(who, dict) else who}"
-
-
 def _boxes(annotation: dict[str, Any], size: tuple[int, int]) -> tuple[Box, ...] | None:
-    """None if no box has any area: a stray click does not say "no object"."""
-    drawn = as_array([box for _, box in parse_result(annotation["result"], size)[0]]).clip(0, (*size, *size))
-    boxes = tuple((x1, y1, x2, y2) for x1, y1, x2, y2 in drawn.round(2).tolist() if x1 < x2 and y1 < y2)
+    """None for a skip, and if no box has any area: a stray click does not say "no object"."""
+    if annotation.get("was_cancelled"):
+        return None
+    repairs = Repairs()
+    drawn = as_array([box for _, box in parse_result(annotation["result"], size, repairs, "")]).round(2)
+    boxes = tuple(filter(None, (repairs.tidy(tuple(box), size, "") for box in drawn.tolist())))
     return None if len(drawn) and not boxes else boxes

@@ -1,5 +1,6 @@
 """Label Studio's JSON and JSON-MIN exports. Positions are percentages of the photo's size."""
 
+from pathlib import Path
 from typing import Any
 
 from partloop.boxes import Box
@@ -18,18 +19,8 @@ def is_task(item: object) -> bool:
     return isinstance(item, dict) and ("data" in item or "annotation_id" in item or "annotator" in item)
 
 
-def parse_result(result: list[Any], size: Size = None) -> tuple[list[tuple[str, Box]], Size]:
-    """The labelled boxes in one annotation's `result`, and the photo's size.
-
-    If neither the result nor `size` gives the size, the boxes are fractions of it.
-    """
-    with reading("Label Studio result"):
-        return _drawing(result, size or _stated_size(result), Repairs(), "")
-
-
-def _drawing(
-    result: list[Any], size: Size, repairs: Repairs, image: str
-) -> tuple[list[tuple[str, Box]], Size]:
+def parse_result(result: list[Any], size: Size, repairs: Repairs, image: str) -> list[tuple[str, Box]]:
+    """The labelled boxes in one annotation's `result`. With no `size`, they are fractions of it."""
     # A shape and its label may be two items with one id.
     regions: dict[object, dict[str, Any]] = {}
     for index, item in enumerate(result):
@@ -40,7 +31,7 @@ def _drawing(
         if box := _box(value, size, repairs, image):
             labels = next((value[key] for key in _LABEL_KEYS if value.get(key)), [""])
             boxes += [(str(label), box) for label in ([labels] if isinstance(labels, str) else labels)]
-    return boxes, size
+    return boxes
 
 
 def _stated_size(result: list[Any]) -> Size:
@@ -74,13 +65,10 @@ def _box(value: dict[str, Any], size: Size, repairs: Repairs, image: str) -> Box
     return box
 
 
-def parse_tasks(
-    tasks: list[Any], repairs: Repairs | None = None, where: object = "Label Studio"
-) -> list[Verdict]:
+def parse_tasks(tasks: list[Any], repairs: Repairs, path: Path) -> list[Verdict]:
     """One verdict for each annotation, oldest first. A skipped task is no verdict, nor is a prediction."""
-    repairs = repairs or Repairs()
     dated = []
-    with reading(where) as place:
+    with reading(path) as place:
         for index, task in enumerate(tasks, 1):
             place.at = f"task {index}"
             data = task.get("data", task)
@@ -94,9 +82,10 @@ def parse_tasks(
                     repairs.add(Repair.REJECTED, image)
                     continue
                 result = annotation.get("result") or []
-                boxes, size = _drawing(result, _stated_size(result) or size, repairs, image)
+                size = _stated_size(result) or size
+                boxes = parse_result(result, size, repairs, image)
                 asked = data.get("category") if isinstance(data.get("category"), str) else None
-                verdict = Verdict(image, _worker(annotation, order), boxes, size, asked or None)
+                verdict = Verdict(image, annotator(annotation, order), boxes, size, asked or None)
                 verdict.fractions = bool(boxes) and size is None
                 verdict.trusted = bool(annotation.get("ground_truth"))
                 dated.append((str(annotation.get("created_at") or ""), verdict))
@@ -124,7 +113,8 @@ def _image(data: dict[str, Any]) -> str:
     raise ValueError('its "data" names no photo')
 
 
-def _worker(annotation: dict[str, Any], order: int) -> str:
+def annotator(annotation: dict[str, Any], order: int) -> str:
+    """`order` is its place in its task, which stands in for a missing name."""
     who = annotation.get("completed_by")
     if isinstance(who, dict):
         who = who.get("id", who.get("email"))
