@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from partloop.crowd.tasks import Desk, Order, Outcome, Task, missing
+from partloop.formats.locate import name_parts
 from partloop.labels import Answer
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ class ByTrailingPath(Generic[T]):
     def __init__(self, named: Iterable[tuple[str, T]]) -> None:
         self._endings: dict[tuple[str, ...], list[tuple[tuple[str, ...], T]]] = defaultdict(list)
         for name, value in named:
-            parts = tuple(part for part in name.replace("\\", "/").split("/") if part not in ("", ".", ".."))
+            parts = tuple(part for part in name_parts(name) if part != "..")
             for start in range(len(parts)):
                 self._endings[parts[start:]].append((parts, value))
 
