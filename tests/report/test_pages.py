@@ -103,6 +103,7 @@ def test_only_mistakes_are_shown_and_every_kind_gets_its_turn(photo):
     empty = replace(photo, annotations=[])
     ignored = replace(photo, annotations=[Annotation(MARKUP, BOX, ignore=True)])
     right = [(photo, BOX, 9), (empty, BOX, -9), (ignored, BOX, 9), (ignored, BOX, -9)]
+    right.append((ignored, (110, 60, 150, 100), 9))  # One of a crowd of objects.
     wrong = [(empty, BOX, 4), (empty, BOX, 5), (photo, BOX, -2), (photo, ELSEWHERE, 1)]
     pictures = mistake_pictures(Trial(where, MARKUP, box, margin) for where, box, margin in right + wrong)
     assert [picture.headline for picture in pictures] == ["false alarm", "missed", "misplaced", "false alarm"]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from partloop.boxes import Box, iou_matrix
+from partloop.boxes import Box, area, as_array, intersection, iou_matrix
 from partloop.labels import LabelledPhoto
 from partloop.photos import PhotoError, photo_size, read_photo
 from partloop.report.charts import colour
@@ -78,10 +78,12 @@ def mistake_pictures(trials: Iterable[Trial]) -> list[Picture]:
 
 def _fault(trial: Trial) -> str:
     objects = trial.photo.objects(trial.category)
-    present = any(not item.ignore for item in objects)
+    present = [item.box for item in objects if not item.ignore]
     if trial.box is None or trial.margin < 0:
         return "missed" if present else ""
-    if (iou_matrix(trial.box, [item.box for item in objects]) >= 0.5).any():
+    box, ignored = as_array(trial.box), as_array([item.box for item in objects if item.ignore])
+    # As in the scores, a window that lies mostly on an ignored region is no mistake.
+    if (iou_matrix(box, present) >= 0.5).any() or (intersection(box, ignored) >= 0.5 * area(box)).any():
         return ""
     return "misplaced" if present else "false alarm"
 
