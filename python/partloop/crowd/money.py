@@ -7,6 +7,7 @@ from decimal import Decimal
 
 log = logging.getLogger(__name__)
 
+MTURK_FEE_PERCENT = 20
 _FAIR_CENTS_AN_HOUR = 800  # Prolific's floor
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from partloop.crowd.gallery import Gallery, Tokens
-from partloop.crowd.money import Rate
+from partloop.crowd.money import MTURK_FEE_PERCENT, Rate
 from partloop.crowd.mturk.api import Api, RequestRefused
 from partloop.crowd.mturk.hits import MOST_ASSIGNMENTS, Hit, batches, question
 from partloop.crowd.server import Server, photo_app
@@ -17,7 +17,6 @@ from partloop.errors import PartloopError
 
 log = logging.getLogger(__name__)
 
-_FEE_PERCENT = 20
 _POLL_SECONDS = (0.1, 30.0)  # The pause doubles from the first to the second while nothing happens.
 Key = tuple[str, str]
 
@@ -28,7 +27,7 @@ class MTurkCrowd:
         self._desk = desk
         self._ledger = ledger
         self._api = Api(settings)
-        self._rate = Rate(settings.mturk_pay_cents, _FEE_PERCENT, settings.photos_per_payment)
+        self._rate = Rate(settings.mturk_pay_cents, MTURK_FEE_PERCENT, settings.photos_per_payment)
         self._tokens = Tokens(desk)
         self._gallery = Gallery(folder, self._tokens)
         self._server: Server | None = None
