@@ -12,9 +12,9 @@ _RIGHT_HITS = 0.6
 _SIDE_DISH = 0.08
 
 
-def write_photos(folder: Path, results: int, tests: int, seed: int = 0) -> None:
+def write_photos(folder: Path, results: int, tests: int) -> None:
     """Fills search/DISH/ and test/DISH/ with so many photos each, and writes search.json and test.json."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     for part, count in (("search", results), ("test", tests)):
         photos = []
         for keyword in DISHES:

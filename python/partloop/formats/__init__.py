@@ -2,8 +2,7 @@
 
 from partloop.formats.coco_output import write_coco_results
 from partloop.formats.draft import LabelFile
-from partloop.formats.locate import locate_photos
-from partloop.formats.names import safe_name, unique_stems
+from partloop.formats.names import unique_stems
 from partloop.formats.readers import read_answers, read_labels
 from partloop.formats.sheet import csv_bytes
 from partloop.formats.writers import FORMATS, write_labels
@@ -12,10 +11,8 @@ __all__ = [
     "FORMATS",
     "LabelFile",
     "csv_bytes",
-    "locate_photos",
     "read_answers",
     "read_labels",
-    "safe_name",
     "unique_stems",
     "write_coco_results",
     "write_labels",

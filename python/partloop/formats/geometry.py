@@ -39,13 +39,11 @@ def scaled(box: Box, across: float, down: float) -> Box:
 
 
 def upright(box: Box, orientation: int, width: int, height: int) -> Box:
-    """A box on the stored pixels of a photo whose upright size is `width` by `height`."""
-    x1, y1, x2, y2 = box
-    if orientation >= 5:
-        x1, y1, x2, y2 = y1, x1, y2, x2
-    if orientation in (2, 3, 6, 7):
+    """A box on a photo that is stored sideways (orientation 5 to 8), and is `width` by `height` upright."""
+    y1, x1, y2, x2 = box
+    if orientation in (6, 7):
         x1, x2 = width - x2, width - x1
-    if orientation in (3, 4, 7, 8):
+    if orientation in (7, 8):
         y1, y2 = height - y2, height - y1
     return x1, y1, x2, y2
 

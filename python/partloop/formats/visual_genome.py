@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from partloop.formats.draft import Draft
-from partloop.formats.parsing import category_name, identifier, number, reading
+from partloop.formats.geometry import from_corner
+from partloop.formats.parsing import identifier, number, reading
 
 
 def is_objects(document: Any) -> bool:
@@ -23,8 +24,8 @@ def read(images: list[Any], path: Path, draft: Draft) -> None:
             hints = (f"{folder}/{entry.name}" for folder in ("VG_100K", "VG_100K_2"))
             entry.path_hint = next((hint for hint in hints if (path.parent / hint).is_file()), "")
             for item in image["objects"]:
-                x, y, width, height = (number(item[key]) for key in "xywh")
+                box = from_corner(*(number(item[key]) for key in "xywh"))
                 names = item["name"] if "name" in item and "names" not in item else item["names"]
                 first = names if isinstance(names, str) else next(iter(names), "")
                 if first.strip():
-                    entry.add(category_name(first), (x, y, x + width, y + height))
+                    entry.add(first, box)

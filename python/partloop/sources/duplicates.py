@@ -63,7 +63,7 @@ class DuplicateIndex(Generic[T]):
     may be an object that moved before a fixed camera; on the web it is more often a watermark.
     """
 
-    def __init__(self, spots_matter: bool = True) -> None:
+    def __init__(self, spots_matter: bool) -> None:
         self._spots_matter = spots_matter
         self._values: dict[str, T] = {}
         self._tables: list[dict[int, tuple[tuple[int, str], ...]]] = [{} for _ in range(_BANDS)]

@@ -27,9 +27,9 @@ def is_public(text: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Guard:
-    trusted_host: str | None = None
+    trusted_host: str | None
     """The host of an endpoint that the user set."""
-    domains: tuple[str, ...] = ()
+    domains: tuple[str, ...]
     """The service's own domains."""
     resolve: Callable[[str], list[str]] = system_resolver
 
