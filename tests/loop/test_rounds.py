@@ -10,6 +10,7 @@ import pytest
 import partloop
 from partloop import PartloopError, Project
 from partloop.formats import csv_bytes, read_labels, write_labels
+from partloop.loop.sightings import kept_sightings
 
 KILLED_AT = """
 import os, pkgutil, signal, sys
@@ -47,7 +48,8 @@ def test_a_run_killed_at_each_step_ends_where_an_undisturbed_one_does(new_projec
         ("store:Store", "add_candidate", "17"),
         ("store:Store", "add_answer", "30"),
         ("store:Store", "request", "1"),
-        ("store:Store", "add_round", "1"),
+        ("learning:Learner", "fit", "1"),
+        ("store:Store", "keep_round", "1"),
         ("learning:Learner", "publish", "2"),
         ("store:Store", "add_answer", "8"),
     ]:
@@ -78,6 +80,25 @@ def test_new_labels_give_a_new_model_and_no_labels_the_same(new_project, drawn, 
     project.run(1)
     assert project.model_path.read_bytes() != first
     assert len(project.status().rounds) == 1
+
+
+def test_the_scores_shown_are_those_of_the_newest_model(new_project, drawn):
+    project = new_project(test=drawn / "test.json")
+    project.run(1)
+    before = project.status().rounds[-1].ap50
+    project.import_labels(drawn / "search.json")
+    project.run(1)
+    measured = partloop.evaluate(partloop.load(project.model_path), drawn / "test.json")
+    assert project.status().rounds[-1].ap50 == pytest.approx(measured.mean.ap50)
+    assert measured.mean.ap50 != pytest.approx(before)
+
+
+def test_the_detector_votes_in_the_first_round(new_project):
+    project = new_project()
+    project.run(1)
+    votes = kept_sightings(project.store, "votes")
+    assert votes.keys() == {(answer.image, answer.category) for answer in project.store.answers()}
+    assert any(votes.values())
 
 
 def test_a_category_without_boxes_does_not_end_the_run(new_project, drawn, tmp_path):

@@ -100,13 +100,25 @@ class Learner:
                 self._sightings.setdefault((name, category), best_sightings(self.model, detections, category))
         return {key: self._sightings[key] for key in keys}
 
-    def fit(self, labels: Labels) -> Training | None:
-        """None if no category has enough boxes yet, which more rounds will mend."""
+    def _fit(self, labels: Labels) -> Training:
         categories = self._project.settings.categories
         if self.cache:
             self._trainer.patches = choose_patches(labels.photos, categories, earlier=self._patches)
+        return self._trainer.fit(labels, categories, warm_start=self.model)
+
+    def draft(self, labels: Labels) -> bool:
+        """Train a model that only lasts until `keep`, so that the first round has a detector's vote too."""
         try:
-            training = self._trainer.fit(labels, categories, warm_start=self.model)
+            training = self._fit(labels)
+        except TooFewBoxes:
+            return False
+        self.model, self._sightings = training.model, _held_out(training.model, training.held_out, labels)
+        return True
+
+    def fit(self, labels: Labels) -> Training | None:
+        """None if no category has enough boxes yet, which more rounds will mend."""
+        try:
+            training = self._fit(labels)
         except TooFewBoxes as error:
             log.warning("No detector yet: %s", error)
             return None

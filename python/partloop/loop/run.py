@@ -11,9 +11,10 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from partloop.consensus import Consensus
-from partloop.crowd.tasks import Crowd, Order, Outcome
+from partloop.crowd.tasks import OWNER, Crowd, Order, Outcome
 from partloop.detector import evaluate, score_detections
 from partloop.errors import PartloopError
+from partloop.labels import Answer, Labels
 from partloop.loop import planning
 from partloop.loop.asking import open_crowd, split_examples, write_order
 from partloop.loop.gathering import Gatherer
@@ -181,21 +182,27 @@ class Run:
             log.info("Training on the newest labels.")
             self._train(len(self._store.rounds()), is_new_round=False)
 
+    def _label(self, number: int, answers: list[Answer]) -> tuple[Judge, Consensus, Labels]:
+        screened, categories = self._settings.negatives == "screened", self._settings.categories
+        judge = self._judge(number, product(newest(self._candidates(number)), categories) if screened else ())
+        consensus = judge.merge(answers)
+        trusted = without_doubtful_negatives(consensus) if screened else consensus
+        return judge, consensus, labels_from(self._project, trusted, judge.assumed_negatives(consensus))
+
     def _train(self, number: int, is_new_round: bool) -> None:
+        """Outside a round, the new model's scores replace those of the last round."""
         project, store, learner, test = self._project, self._store, self._learner, self._inputs.test
-        categories = self._settings.categories
         with store.transaction():  # People may be answering meanwhile.
             answers, bought = store.answers(), store.answers_bought()
             suffix = "" if is_new_round else f"-{len(answers)}-labels"
             provenance = learner.stamp(f"models/round-{number}{suffix}.partloop")
-        screened = self._settings.negatives == "screened"
-        judge = self._judge(number, product(newest(self._candidates(number)), categories) if screened else ())
-        consensus = judge.merge(answers)
-        trusted = without_doubtful_negatives(consensus) if screened else consensus
-        labels = labels_from(project, trusted, judge.assumed_negatives(consensus))
+        judge, consensus, labels = self._label(number, answers)
+        could_vote = self._settings.consensus == "auto" and any(one.worker != OWNER for one in answers)
+        if could_vote and learner.model is None and learner.draft(labels):
+            judge, consensus, labels = self._label(number, answers)
         training = learner.fit(labels)
         estimated = tested = None
-        if training and is_new_round:
+        if training and number:
             estimated = score_detections(training.held_out, labels, training.model.thresholds)
             if test and not set(test.categories).isdisjoint(training.model.categories):
                 tested = evaluate(training.model, test, threads=self._threads, cache=learner.cache)
@@ -205,10 +212,11 @@ class Run:
             store.keep("loop/hints", "", list(judge.hints(beliefs_of(consensus)).items()))
             keep_sightings(store, "votes", {key: judge.sightings[key] for key in voted})
             learner.keep(training, labels, provenance)
-            if is_new_round:
+            if number:
+                categories = self._settings.categories
                 summary = sum_up(number, categories, labels, bought, cents, estimated, test, tested)
-                store.add_round(number, asdict(summary))
-            if training and is_new_round:
+                store.keep_round(number, asdict(summary))
+            if training and number:
                 scored, found = (test, tested.detections) if test and tested else (labels, training.held_out)
                 keep_trials(project, training.model, scored, found)
         learner.publish()

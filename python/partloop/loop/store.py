@@ -181,9 +181,9 @@ class Store:
         rows = self.query("SELECT image, category, total, round, open FROM requests ORDER BY id")
         return {(row[0], row[1]): Request(row[2], row[3], bool(row[4])) for row in rows}
 
-    def add_round(self, number: int, summary: Mapping[str, Any]) -> None:
+    def keep_round(self, number: int, summary: Mapping[str, Any]) -> None:
         with self.transaction() as db:
-            db.execute("INSERT INTO rounds VALUES (?, ?)", (number, json.dumps(summary)))
+            db.execute("INSERT OR REPLACE INTO rounds VALUES (?, ?)", (number, json.dumps(summary)))
 
     def rounds(self) -> list[dict[str, Any]]:
         """The summaries of the finished rounds."""
