@@ -59,7 +59,7 @@ def test_many_photos_come_in_order(cache, picture, tmp_path):
     paths = [tmp_path / f"{index}.png" for index in range(9)]
     for index, path in enumerate(paths):
         Image.fromarray(np.roll(picture, 20 * index, axis=1)).save(path)
-    for path, found in zip(paths, cache.get_many(paths), strict=True):
+    for path, found in zip(paths, cache.stream(paths), strict=True):
         assert np.array_equal(found.grid, cache.get(path).grid)
 
 

@@ -67,8 +67,8 @@ def test_a_workers_error_reaches_the_caller(cluster):
 def test_features_equal_local_ones(cluster, tmp_path):
     photos, backbone = find_photos(["test"]), open_backbone("tiny.onnx")
     with partloop.use_cluster(cluster.address), working(cluster, 2):
-        remote = FeatureCache(backbone, tmp_path / "remote").get_many(photos)
-    for theirs, ours in zip(remote, FeatureCache(backbone, tmp_path / "local").get_many(photos), strict=True):
+        remote = list(FeatureCache(backbone, tmp_path / "remote").stream(photos))
+    for theirs, ours in zip(remote, FeatureCache(backbone, tmp_path / "local").stream(photos), strict=True):
         np.testing.assert_array_equal(theirs.grid, ours.grid)
 
 

@@ -2,12 +2,11 @@
 
 from partloop.backbone.cache import FeatureCache
 from partloop.backbone.catalogue import DEFAULT_BACKBONE, open_backbone
-from partloop.backbone.network import DEFAULT_PATCHES, MAX_PATCHES, Backbone, Features
+from partloop.backbone.network import DEFAULT_PATCHES, Backbone, Features
 
 __all__ = [
     "DEFAULT_BACKBONE",
     "DEFAULT_PATCHES",
-    "MAX_PATCHES",
     "Backbone",
     "FeatureCache",
     "Features",

@@ -48,10 +48,6 @@ class FeatureCache:
             self._store(entry, grid, summary)
         return Features(grid.astype(np.float32), summary.astype(np.float32))
 
-    def get_many(self, paths: Iterable[Path | str], patches: int = DEFAULT_PATCHES) -> list[Features]:
-        """All the photos' features at once; `stream` holds only a few."""
-        return list(self.stream(paths, patches))
-
     def stream(self, paths: Iterable[Path | str], patches: int = DEFAULT_PATCHES) -> Iterator[Features]:
         """Each photo's features in order, with a progress bar. Each thread takes a photo of its own."""
         return self._each(partial(self.get, patches=patches, threads=1), paths)

@@ -1,6 +1,5 @@
 """Finding a backbone by its name, its folder or its ONNX file."""
 
-import hashlib
 import os
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from partloop.backbone.hub import HubModel
 from partloop.backbone.network import Backbone
 from partloop.backbone.runtime import start_session
 from partloop.errors import PartloopError
+from partloop.photos import content_hash
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 WEIGHTS_FILE = "model.safetensors"
@@ -75,8 +75,7 @@ def _open_path(path: Path, threads: int | None, device: str) -> Backbone:
 
 
 def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return content_hash(path)[:16]
 
 
 def _identity(digest: str) -> str:

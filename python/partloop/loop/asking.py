@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from partloop.crowd.live import open_live_crowd
+from partloop.crowd.money import MTURK_FEE_PERCENT, Rate
 from partloop.crowd.replay import ReplayCrowd
 from partloop.crowd.simulated import SimulatedCrowd, hire
 from partloop.crowd.tasks import OWNER, Brief, Crowd, Example, Order, Task
@@ -22,13 +23,13 @@ if TYPE_CHECKING:
     from partloop.loop.project import Project
 
 _MOST_SHOWN = 3
-_MTURK_FEE = 1.2
 
 
 def open_crowd(project: "Project", inputs: Inputs) -> Crowd:
     settings = project.settings
     desk, ledger = StoreDesk(project.store), StoreLedger(project.store, settings.budget_cents)
-    cents = math.ceil(_MTURK_FEE * settings.people.mturk_pay_cents / settings.people.photos_per_payment)
+    rate = Rate(settings.people.mturk_pay_cents, MTURK_FEE_PERCENT, settings.people.photos_per_payment)
+    cents = math.ceil(rate.cost / rate.photos)
 
     def pay(answer: Answer) -> bool:
         """A budget makes a rehearsal of it, at MTurk's price."""
