@@ -1,8 +1,10 @@
 // Stands in for an application's own pixels and output.
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
 #include <fstream>
 #include <partloop/detector.hpp>
 #include <stdexcept>
@@ -17,6 +19,7 @@ struct Photo {
 /// Reads an 8-bit binary PPM file with no comments. Each row is padded to a multiple of `alignment` bytes.
 inline Photo read_ppm(const std::string& path, int alignment) {
   std::ifstream file(path, std::ios::binary);
+  if (!file) throw std::runtime_error("cannot open " + path + ": " + std::strerror(errno));
   std::string magic;
   int white = 0;
   Photo photo;

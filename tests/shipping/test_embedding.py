@@ -55,6 +55,11 @@ def test_an_example_names_what_is_wrong(examples, studio, tmp_path):
     assert "deep" in done.stderr
 
 
+def test_an_example_says_that_a_photo_is_missing(examples, studio, tmp_path):
+    command = [examples / "detect_hog", studio / "hog.partloop", tmp_path / "absent.ppm"]
+    assert "cannot open" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 @pytest.mark.parametrize("features", ["hog", "deep"])
 def test_a_model_can_be_sent_to_another_process(studio, features):
     model, photos = partloop.load(studio / f"{features}.partloop"), find_photos([studio / "test"])
