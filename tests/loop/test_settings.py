@@ -44,6 +44,11 @@ def test_the_paper_preset_is_the_paper_and_yields_to_other_settings():
         ("[about.raman]", "did you mean ramen?"),
         ('test = "C:\\Users\\me"', "backslashes"),
         ("seed = 1\nSeed = 2", "twice"),
+        ("seed = 1\nseed = 2", "`seed = 2`. That setting is there twice"),
+        ("[people]\n[people]", "`[people]`. That table is there twice"),
+        ("seed =\u00a01", "no-break"),
+        ("features = hog", "straight quotes"),
+        ("features: 'hog'", "name = value"),
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, line, message):

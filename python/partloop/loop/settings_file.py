@@ -1,5 +1,6 @@
 """partloop.toml: every setting with its meaning, and the defaults as comments."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
@@ -17,6 +18,13 @@ _HEADER = (
     "# This project's settings. To change a default, delete the # before it. `partloop run` checks them."
 )
 _SHOWN_FOR_NONE = {"budget": 10.0, "max_answers": 200}
+_ADVICE = {  # By how tomllib's message starts.
+    "Cannot overwrite|Duplicate": "That setting is there twice; delete one",
+    "Cannot declare": "That table is there twice; put its settings under one heading",
+    "Unescaped|Invalid hex|Escaped": "A path with backslashes needs single quotes",
+    "Invalid value|Unterminated|Illegal character|Expected \"'": "Text needs straight quotes at both ends",
+    "Expected '='|Invalid statement": "A setting is written as name = value",
+}
 
 
 def read_settings(path: Path) -> Settings:
@@ -30,12 +38,22 @@ def read_settings(path: Path) -> Settings:
 def read_choices(path: Path) -> dict[str, Any]:
     """What the file sets, unchecked and without the defaults."""
     try:
-        return _respelt(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        text = path.read_text(encoding="utf-8-sig")
+        return _respelt(tomllib.loads(text))
     except UnicodeDecodeError as error:
         raise PartloopError(f"{path} is not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
-        advice = "Text needs straight quotes, and a path with backslashes single ones"
-        raise PartloopError(f"{path} is not valid TOML: {error}. {advice}") from error
+        raise PartloopError(f"{path} is not valid TOML: {_explain(str(error), text)}") from error
+
+
+def _explain(fault: str, text: str) -> str:
+    """tomllib's message, the line that it means, and the remedy if one is known."""
+    place = re.search(r"at line (\d+)", fault)
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+    advice = [remedy for start, remedy in _ADVICE.items() if re.match(start, fault)]
+    if fault.startswith(("Invalid", "Expected")) and re.search("[\u00a0\u3000]", line):
+        advice = ["That line has a no-break or full-width space; type a plain one"]
+    return ". ".join([f"{fault}, in `{line.strip()}`", *advice])
 
 
 def _respelt(table: dict[str, Any], keys_are_names: bool = False) -> dict[str, Any]:
@@ -56,8 +74,7 @@ def moved_paths(chosen: Mapping[str, Any], old: Path, new: Path) -> dict[str, An
     """
 
     def moved(text: str) -> str:
-        path, home = (old / Path(text).expanduser()).absolute(), new.absolute()
-        path = path.resolve() if ".." in path.parts else path
+        path, home = _direct(old / Path(text).expanduser()), _direct(new)
         return str(path.relative_to(home) if path.is_relative_to(home) else path)
 
     settings, paths = checked_settings(chosen), {}
@@ -69,6 +86,11 @@ def moved_paths(chosen: Mapping[str, Any], old: Path, new: Path) -> dict[str, An
     if settings.backbone and (old / Path(settings.backbone).expanduser()).exists():
         paths["backbone"] = moved(settings.backbone)
     return {**chosen, **paths}
+
+
+def _direct(path: Path) -> Path:
+    """Absolute and without `..`. Links are otherwise kept, since the user chose those names."""
+    return path.resolve() if ".." in path.parts else path.absolute()
 
 
 def write_settings(path: Path, chosen: Mapping[str, Any]) -> None:
