@@ -1,7 +1,6 @@
 """Training a whole model: a detector for each category, and then context where it helps."""
 
 import logging
-import os
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -12,8 +11,9 @@ from partloop import detector
 from partloop.detector import Detections, Model, Training, score_detections
 from partloop.detector.detections import concatenate
 from partloop.detector.evaluation import match
-from partloop.detector.inputs import as_labels
+from partloop.detector.model import PathLike
 from partloop.detector.training import report
+from partloop.formats import as_labels
 from partloop.labels import LabelledPhoto, Labels
 from partloop.pools import map_in_order
 
@@ -38,9 +38,13 @@ class Trainer(detector.Trainer):
         self.context = context
 
     def fit(
-        self, labels: Labels, categories: Iterable[str] | None = None, warm_start: Model | None = None
+        self,
+        labels: Labels | PathLike,
+        categories: Iterable[str] | None = None,
+        warm_start: Model | PathLike | None = None,
     ) -> Training:
         """The result's `held_out` is not rescored."""
+        labels = as_labels(labels)
         training = super().fit(labels, categories, warm_start)
         return self.add_context(training, labels) if self.context else training
 
@@ -106,14 +110,14 @@ def _sightings(model: Model, photo: LabelledPhoto, found: Detections) -> "Sighti
 
 
 def train(
-    labels: Labels | str | os.PathLike[str],
+    labels: Labels | PathLike,
     features: str = "deep",
     *,
     categories: Iterable[str] | None = None,
-    warm_start: Model | None = None,
+    warm_start: Model | PathLike | None = None,
     **options: Any,
 ) -> Model:
     """A model for labels in any format that partloop reads. `options` are those of `Trainer`."""
-    training = Trainer(features, **options).fit(as_labels(labels), categories, warm_start)
+    training = Trainer(features, **options).fit(labels, categories, warm_start)
     report(training)
     return training.model

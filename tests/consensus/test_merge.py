@@ -59,7 +59,9 @@ def test_the_command_offers_every_method():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["-o", "answers.csv"], "different files"),
+        (["-o", "answers.csv"], "is an input"),
+        (["-o", "out.csv", "--workers", "out.csv"], "different files"),
+        (["-o", "out.json"], "a .csv file"),
         (["-o", "out.csv", "--trust", "dee"], "dee, who gave no answer"),
         (["-o", "out.csv", "--min-tasks", "10"], "no worker has 10 answers"),
     ],

@@ -133,6 +133,16 @@ def test_faults_are_named(meals, model, tmp_path):
         assert cause in result.stderr
 
 
+def test_a_broken_photo_is_named_and_shows_in_the_exit_status(meals, tmp_path):
+    labels, model = write_meals(tmp_path, 6, 2), tmp_path / "model"
+    photo = tmp_path / "VG_100K_2/3.jpg"
+    photo.write_bytes(photo.read_bytes()[:-40])
+    training = ("train", labels, "-o", model, "--backbone", meals / "tiny.onnx", "--pairwise", "none")
+    for command in (training, training, ("evaluate", model, labels)):
+        result = run(*command)
+        assert result.exit_code == 1 and "3.jpg" in result.stderr and result.stdout
+
+
 def test_pooling():
     grid = np.arange(16, dtype=np.float32).reshape(4, 4, 1)
     boxes = np.array([[0, 0, 1, 1], [0.125, 0, 0.5, 0.25], [0.99, 0.99, 1, 1]], np.float32)

@@ -62,7 +62,7 @@ def test_train_refuses_early_and_writes_nothing(drawn, tmp_path):
     assert (
         "ramen" in run("train", source, "-o", tmp_path / "m", *hog, "--categories", "ramen", status=1).stderr
     )
-    assert "overwrite" in run("train", source, "-o", source, *hog, status=2).stderr
+    assert "overwrite" in run("train", source, "-o", source, *hog, status=1).stderr
     assert list(tmp_path.iterdir()) == []
 
 
@@ -144,11 +144,33 @@ def test_labels_that_are_lost_with_their_photo_show_in_the_exit_status(hog_file,
 
 def test_coco_results_do_not_overwrite_the_labels(hog_file, drawn, tmp_path):
     truth = shutil.copy(drawn / "test.json", tmp_path)
-    refusal = run("detect", hog_file, drawn / "test", "--coco", truth, "--ids", truth, status=2)
+    refusal = run("detect", hog_file, drawn / "test", "--coco", truth, "--ids", truth, status=1)
     assert "overwrite" in refusal.stderr
 
 
 def test_coco_results_do_not_overwrite_the_model(hog_file, drawn):
-    assert (
-        "overwrite the model" in run("detect", hog_file, drawn / "test", "--coco", hog_file, status=2).stderr
+    assert "is an input" in run("detect", hog_file, drawn / "test", "--coco", hog_file, status=1).stderr
+
+
+def test_the_text_says_which_number_is_which(hog_model, hog_file, unseen):
+    best = next(iter(hog_model.detect(unseen.photos[0].path, top=1)))
+    printed = run("detect", hog_file, unseen.photos[0].path, "--top", 1).stdout
+    assert f"{best.label}: probability {best.probability:.0%}, score {best.score:.2f}, at " in printed
+    assert "margin near 0" in " ".join(run("detect", "--help").stdout.split())
+
+
+def test_a_projects_folder_serves_as_the_model(hog_file, drawn, tmp_path):
+    run("init", tmp_path / "p", "--categories", "pizza", "--features", "hog", "--source", f"folder:{drawn}")
+    for command, subject in (("detect", drawn / "test/pizza/000.jpg"), ("evaluate", drawn / "test.json")):
+        assert "partloop run" in run(command, tmp_path / "p", subject, status=1).stderr
+        model = shutil.copy(hog_file, tmp_path / "p/model.partloop")
+        assert run(command, tmp_path / "p", subject).stdout == run(command, hog_file, subject).stdout
+        model.unlink()
+
+
+@pytest.mark.parametrize("option", [("--backbone", "x.onnx"), ("--device", "cuda"), ("--patches", 256)])
+def test_hog_refuses_the_backbones_options(drawn, tmp_path, option):
+    refusal = run(
+        "train", drawn / "search.json", "-o", tmp_path / "m", "--features", "hog", *option, status=2
     )
+    assert f"takes no {option[0]}" in refusal.stderr

@@ -19,6 +19,7 @@ from partloop.cli import main
 from partloop.errors import PartloopError
 from partloop.formats import FORMATS, read_labels, unique_stems, write_coco_results, write_labels
 from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
+from partloop.outputs import LIST_NAME
 
 CREDIT = Credit("A <b>cook</b>", "CC BY 4.0", "https://example.org/by", "https://example.org/a")
 SOUP = Annotation("soup", (20, 20, 60, 60))
@@ -142,6 +143,7 @@ def test_names_stay_text(names, format):
         out = Path(scratch, "a/b/out")
         write_labels(Labels(names, photos), out, format)
         written = [path for path in Path(scratch).rglob("*") if path.is_file()]
+        written = [path for path in written if path != out.with_name(LIST_NAME)]
         assert all(path.is_relative_to(out) for path in written)
         for table in (path for path in written if path == out or path.suffix == ".csv"):
             with table.open(newline="") as file:
@@ -183,6 +185,35 @@ def test_edits_to_an_export_are_not_overwritten(labels, put, tmp_path, format, n
     assert edited.read_text() == "an afternoon's corrections"
 
 
+@pytest.mark.parametrize("name", ["out.json", "out.csv"])
+def test_a_single_file_is_replaced_only_while_it_is_partloops_own(labels, put, tmp_path, name):
+    out = tmp_path / name
+    write_labels(labels, out)
+    write_labels(replace(labels, photos=labels.photos[:1]), out)
+    assert len(read_labels(out).photos) == 1
+    for path, reason in ((put(name, "corrections"), "edited"), (put(f"my-{name}", "corrections"), "exists")):
+        with pytest.raises(PartloopError, match=reason):
+            write_labels(labels, path)
+        assert path.read_text() == "corrections"
+
+
+@pytest.mark.parametrize(
+    ("name", "format"), [("x.json", "yolo"), ("x.CSV", "coco"), ("x.json", "csv"), ("x.xml", "voc")]
+)
+def test_a_suffix_that_belies_the_format_is_refused(labels, tmp_path, name, format):
+    with pytest.raises(PartloopError, match="ends in"):
+        write_labels(labels, tmp_path / name, format)
+    assert not (tmp_path / name).exists()
+
+
+def test_labels_may_be_given_by_their_path(labels, boxes, tmp_path):
+    write_labels(labels, tmp_path / "a.json")
+    write_labels(str(tmp_path / "a.json"), tmp_path / "b.csv")
+    assert boxes(read_labels(tmp_path / "b.csv")) == boxes(labels)
+    with pytest.raises(PartloopError, match="is an input"):
+        write_labels(tmp_path / "a.json", tmp_path / "a.json")
+
+
 def test_naming_a_folder_does_not_overwrite_the_table_in_it(put):
     table = "image,x1,y1,x2,y2,remark\na.jpg,1,1,9,9,mine\n"
     source = put("in/labels.csv", table)
@@ -204,7 +235,7 @@ def test_photos_are_needed_only_for_a_size(put, tmp_path):
     assert "--images" in convert(source, tmp_path / "out.json", "--format", "coco").stderr
     photos = put("elsewhere/a.jpg").parent
     assert convert(source, tmp_path / "out.json", "--format", "coco", "--images", photos).exit_code == 0
-    assert "is the input" in convert(source, source, "--format", "csv").stderr
+    assert "is an input" in convert(source, source, "--format", "csv").stderr
 
 
 def test_coco_ids_survive_and_results_use_them(put, tmp_path):

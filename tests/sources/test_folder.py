@@ -35,6 +35,17 @@ def test_any_other_folder_is_one_pool_for_all(tmp_path):
     assert source.other_keywords() == []
 
 
+def test_a_keyword_with_no_subfolder_is_told_what_it_gets(tmp_path):
+    terms = {"pizza": ["pizza"], "burger": ["burger"]}
+    fill(tmp_path, ["Pizza/a.jpg", "hamburger/b.jpg"])
+    source = FolderSource(tmp_path, list(terms))
+    assert "named burger; it has Pizza, hamburger. No photos will be" in source.explain_unmatched(terms)
+    fill(tmp_path, ["loose.jpg"])
+    assert "beside the subfolders are used instead (1)" in source.explain_unmatched(terms)
+    assert source.explain_unmatched({"burger": ["burger", "hamburger"]}) == ""
+    assert FolderSource(tmp_path / "Pizza", list(terms)).explain_unmatched(terms) == ""
+
+
 def test_the_seed_alone_fixes_the_order(tmp_path):
     for root in "ab":
         fill(tmp_path / root, [f"{n}.jpg" for n in range(12)])

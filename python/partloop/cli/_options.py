@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
+from partloop.lists import split_names
 from partloop.threads import limit_process
 
 
@@ -36,6 +39,13 @@ scheduler = click.option(
     expose_value=False,
     help="Run the heavy work on this Dask scheduler's workers.",
 )
+model = click.argument("model", type=click.Path(exists=True))
+label_format = click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["coco", "voc", "yolo", "csv"], case_sensitive=False),
+    help="The format to write.  [default: csv if OUT ends in .csv, or else coco]",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 seed = click.option(
     "--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Fixes the result."
@@ -54,6 +64,10 @@ device = click.option(
 )
 
 
-def names(text: str) -> list[str]:
-    """The items of a comma-separated option."""
-    return [name.strip() for name in text.split(",") if name.strip()]
+def names(flag: str, help: str, required: bool = False) -> Callable[[Any], Any]:
+    """An option that takes a list: with commas, by being repeated, or both. Its value is None if absent."""
+
+    def gather(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
+        return [name for text in texts for name in split_names(text)] if texts else None
+
+    return click.option(flag, multiple=True, required=required, metavar="A,B", callback=gather, help=help)

@@ -21,12 +21,14 @@ def command() -> None:
 def fetch(name: str | None, folder: Path | None) -> None:
     """Download a backbone, for nodes with no network. NAME is facebook/dinov2-small unless given."""
     from partloop.backbone.catalogue import DEFAULT_BACKBONE, WEIGHTS_FILE, fetch_weights
-    from partloop.files import write_atomically
+    from partloop.files import require_writable
+    from partloop.outputs import Kind, write_output
 
+    if folder is not None:
+        require_writable(folder / WEIGHTS_FILE)
     weights = fetch_weights(name or DEFAULT_BACKBONE)
     if folder is not None:
-        folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / WEIGHTS_FILE, weights.read_bytes())
+        write_output(folder / WEIGHTS_FILE, Kind.BACKBONE, weights.read_bytes())
     click.echo(folder or weights.parent)
 
 
@@ -41,7 +43,8 @@ def export(name: str | None, output: Path) -> None:
     NAME is a backbone's name or folder; facebook/dinov2-small unless given.
     """
     from partloop.backbone import open_backbone
-    from partloop.files import write_atomically
+    from partloop.outputs import Kind, check_output, write_output
 
-    write_atomically(output, open_backbone(name).export())
+    check_output(output, Kind.BACKBONE, [name])
+    write_output(output, Kind.BACKBONE, open_backbone(name).export())
     click.echo(output)

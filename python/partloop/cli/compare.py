@@ -12,8 +12,8 @@ from partloop.cli._rounds import project_folder
 
 @click.command()
 @project_folder
-@click.option("--strategies", default="", metavar="A,B", help="Any of auto, random, near and far.")
-@click.option("--presets", default="", metavar="A,B", help="Any of none and paper.")
+@_options.names("--strategies", "Any of auto, random, near and far.")
+@_options.names("--presets", "Any of none and paper.")
 @click.option("--experts", is_flag=True, help="Also run each with only the workers who did ten tasks.")
 @click.option("--seeds", type=click.IntRange(1, 1000), default=3, show_default=True, help="Runs of each.")
 @click.option("--rounds", type=click.IntRange(min=1), help="Rounds in each run.  [default: the project's]")
@@ -29,8 +29,8 @@ from partloop.cli._rounds import project_folder
 @_options.scheduler
 def command(
     folder: Path,
-    strategies: str,
-    presets: str,
+    strategies: list[str] | None,
+    presets: list[str] | None,
     experts: bool,
     seeds: int,
     rounds: int | None,
@@ -45,8 +45,9 @@ def command(
     from partloop.loop.compare import compare
     from partloop.loop.project import Project
 
-    lists = {"preset": presets, "strategy": strategies if strategies or presets else "auto,random,near,far"}
-    axes = {name: _options.names(text) for name, text in lists.items() if _options.names(text)}
+    if not strategies and not presets:
+        strategies = ["auto", "random", "near", "far"]
+    axes = {name: values for name, values in (("preset", presets), ("strategy", strategies)) if values}
     setups = {
         ", ".join("default" if value == "none" else value for value in values): dict(
             zip(axes, values, strict=True)

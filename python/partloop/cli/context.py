@@ -1,14 +1,10 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from partloop.cli import _options
-
-if TYPE_CHECKING:
-    from partloop.labels import Labels
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _labels = click.argument("labels", type=click.Path(exists=True, path_type=Path))
@@ -72,13 +68,13 @@ def train(
     """Train on labelled boxes, in COCO, Visual Genome or any other format that partloop reads."""
     from partloop import context
     from partloop.backbone import FeatureCache, open_backbone
-    from partloop.files import require_writable
+    from partloop.formats import as_labels
+    from partloop.outputs import Kind, check_output
 
-    if output.exists() and any(output.samefile(given) for given in (labels, vectors, aliases) if given):
-        raise click.UsageError("the model would overwrite an input; choose another --output")
-    require_writable(output)
+    check_output(output, Kind.CONTEXT, [labels, vectors, aliases, backbone])
+    given = as_labels(labels, images)
     model = context.train(
-        _read(labels, images),
+        given,
         pairwise,
         paper=preset == "paper",
         samples=samples,
@@ -91,6 +87,8 @@ def train(
     )
     model.save(output)
     click.echo(f"Wrote {output}: {len(model.classes)} classes")
+    if given.skipped:
+        raise SystemExit(1)
 
 
 @command.command()
@@ -112,12 +110,17 @@ def evaluate(
 ) -> None:
     """Give the share of boxes that a model names rightly."""
     from partloop.context import load
+    from partloop.formats import as_labels
 
-    result = load(model, backbone=backbone, threads=threads, device=device).evaluate(_read(labels, images))
+    opened = load(model, backbone=backbone, threads=threads, device=device)
+    truth = as_labels(labels, images)
+    result = opened.evaluate(truth)
     if as_json:
         click.echo(json.dumps(asdict(result)))
     else:
         click.echo(f"Accuracy {result.accuracy:.3f}; without context {result.accuracy_without_context:.3f}")
+    if truth.skipped:
+        raise SystemExit(1)
 
 
 @command.command("aliases")
@@ -126,14 +129,6 @@ def evaluate(
 def suggest(labels: Path, vectors: Path | None) -> None:
     """Suggest labels to merge, as a table to review and then give to `train --aliases`."""
     from partloop.context.aliases import as_table, suggest_aliases
+    from partloop.formats import as_labels
 
-    click.echo(as_table(suggest_aliases(_read(labels, None), vectors)), nl=False)
-
-
-def _read(path: Path, images: Path | None) -> "Labels":
-    from partloop.formats import read_labels
-
-    labels = read_labels(path, images=images)
-    for note in labels.notes:
-        click.echo(note, err=True)
-    return labels
+    click.echo(as_table(suggest_aliases(as_labels(labels), vectors)), nl=False)

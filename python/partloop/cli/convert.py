@@ -10,15 +10,9 @@ from partloop.cli import _options
 @click.command()
 @click.argument("source", metavar="IN", type=click.Path(exists=True, path_type=Path))
 @click.argument("out", type=click.Path(path_type=Path))
-@click.option(
-    "--format",
-    "format_",
-    type=click.Choice(["coco", "voc", "yolo", "csv"], case_sensitive=False),
-    required=True,
-    help="The format to write.",
-)
+@_options.label_format
 @_options.images
-def command(source: Path, out: Path, format_: str, images: Path | None) -> None:
+def command(source: Path, out: Path, format_: str | None, images: Path | None) -> None:
     """Convert labels to another format.
 
     IN is a file or folder of COCO, Pascal VOC, YOLO, CVAT XML, Label Studio JSON, MTurk results or CSV.
@@ -26,13 +20,13 @@ def command(source: Path, out: Path, format_: str, images: Path | None) -> None:
     the photos. The exit status is 1 if any photo had to be skipped.
     """
     from partloop.errors import PartloopError
-    from partloop.formats import read_labels, write_labels
+    from partloop.formats import as_labels, format_for, write_labels
+    from partloop.outputs import refuse_inputs
 
-    if out.is_file() and out.samefile(source):
-        raise PartloopError(f"{out} is the input; name another file to write")
-    labels = read_labels(source, images=images, every_annotator=True)
-    for note in labels.notes:
-        click.echo(note, err=True)
+    format_ = format_for(out, format_)
+    if out.is_file():
+        refuse_inputs(out, [source])
+    labels = as_labels(source, images, every_annotator=True)
     skipped = set(write_labels(labels, out, format_))
     written = [photo for photo in labels.photos if photo.name not in skipped]
     boxes = [

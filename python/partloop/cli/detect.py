@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.command("detect")
-@click.argument("model", type=click.Path(exists=True, dir_okay=False))
+@_options.model
 @click.argument("photos", nargs=-1, required=True, type=click.Path(path_type=Path))
 @_options.as_json
 @click.option(
@@ -30,7 +30,12 @@ if TYPE_CHECKING:
     help="Add JSON lines to this file, and skip the photos that it already has.",
 )
 @_options.exact
-@click.option("--threshold", type=float, help="The lowest score to report.  [default: the model's own]")
+@click.option(
+    "--threshold",
+    type=float,
+    help="The lowest score to report. A score is a margin near 0, not a probability: try -0.3 to find more, "
+    "or 0.2 to find fewer.  [default: the model's own]",
+)
 @click.option("--top", type=click.IntRange(1, 10**6), help="Each category's N best, whatever their scores.")
 @_options.backbone
 @_options.device
@@ -51,21 +56,22 @@ def command(
     device: str,
     threads: int | None,
 ) -> None:
-    """Find a model's objects in photos, or in folders of them."""
+    """Find a model's objects in photos, or in folders of them. MODEL is a model file or a project."""
     from partloop.detector import load
     from partloop.detector.batch import detect_files
     from partloop.detector.journal import as_record, open_journal
     from partloop.errors import PartloopError
-    from partloop.files import require_writable
+    from partloop.outputs import Kind, check_output
     from partloop.photos import find_photos
 
     if threshold is not None and top is not None:
         raise click.UsageError("give --threshold or --top, not both")
     if ids and not coco:
         raise click.UsageError("--ids goes with --coco")
-    for name, source in (("labels", ids), ("model", model)):
-        if source and coco and coco.exists() and coco.samefile(source):
-            raise click.UsageError(f"the results would overwrite the {name}; choose another file for --coco")
+    if coco and resume and coco.resolve() == resume.resolve():
+        raise click.UsageError("--coco and --resume must be different files")
+    if coco:
+        check_output(coco, Kind.RESULTS, [model, ids, *photos])
     opened = load(model, backbone=backbone, device=device)
     paths = find_photos(photos)
     if not paths:
@@ -73,7 +79,6 @@ def command(
     if coco:
         from partloop.formats import read_labels, write_coco_results
 
-        require_writable(coco)
         numbered = read_labels(ids) if ids else None
 
     options: dict[str, Any] = {"threshold": threshold, "top": top, "exact": exact}
@@ -111,9 +116,7 @@ def _coco_result(record: dict[str, Any]) -> tuple[Path, list[Any], list[float], 
 
 def _text(path: Path, found: "Detections") -> str:
     lines = [click.format_filename(path) + ("" if found else ": nothing found")]
-    for label, score, probability, box in zip(
-        found.labels, found.scores, found.probabilities, found.boxes, strict=True
-    ):
-        sure = "" if math.isnan(probability) else f" ({probability:.0%})"
-        lines.append(f"  {label} {score:.2f}{sure} at {', '.join(f'{edge:.0f}' for edge in box)}")
+    for label, score, probability, box in found:
+        sure = "" if math.isnan(probability) else f"probability {probability:.0%}, "
+        lines.append(f"  {label}: {sure}score {score:.2f}, at {', '.join(f'{edge:.0f}' for edge in box)}")
     return "\n".join(lines)

@@ -8,7 +8,7 @@ from partloop.cli import _options
 
 
 @click.command("evaluate")
-@click.argument("model", type=click.Path(exists=True, dir_okay=False))
+@_options.model
 @click.argument("labels", type=click.Path(exists=True, path_type=Path))
 @_options.as_json
 @_options.exact
@@ -26,9 +26,9 @@ def command(
     device: str,
     threads: int | None,
 ) -> None:
-    """Score a model against true boxes."""
+    """Score a model against true boxes. MODEL is a model file or a project's folder."""
     from partloop.detector import evaluate, load
-    from partloop.detector.inputs import as_labels
+    from partloop.formats import as_labels
 
     opened = load(model, backbone=backbone, device=device)
     truth = as_labels(labels, images)

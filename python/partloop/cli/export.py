@@ -4,25 +4,28 @@ from pathlib import Path
 
 import click
 
+from partloop.cli import _options
 from partloop.cli._rounds import project_folder
 
 
 @click.command()
 @project_folder
 @click.argument("out", type=click.Path(path_type=Path))
-@click.option(
-    "--format",
-    "kind",
-    type=click.Choice(["coco", "voc", "yolo", "csv"], case_sensitive=False),
-    default="coco",
-    show_default=True,
-)
-def command(folder: Path, out: Path, kind: str) -> None:
-    """Write a project's labels, with their photos and credits, for another tool."""
-    from partloop.loop.project import Project
+@_options.label_format
+def command(folder: Path, out: Path, format_: str | None) -> None:
+    """Write a project's labels, with their photos and credits, for another tool.
 
+    OUT is a file if it ends in .csv or .json, and otherwise a folder, which gets copies of the photos.
+    """
+    from partloop.formats import format_for
+    from partloop.loop.inputs import Inputs
+    from partloop.loop.project import Project
+    from partloop.outputs import refuse_inputs
+
+    format_ = format_for(out, format_)
     with Project(folder) as project:
-        labels = project.export(out, kind)
+        refuse_inputs(out, Inputs(project.settings, project.folder).places)
+        labels = project.export(out, format_)
     for note in labels.notes:
         click.echo(note, err=True)
     boxes = sum(not found.ignore for photo in labels.photos for found in photo.annotations)

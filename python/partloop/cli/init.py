@@ -5,10 +5,12 @@ from typing import Any
 
 import click
 
+from partloop.cli import _options
+
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--categories", required=True, metavar="A,B", help="What to find.")
+@_options.names("--categories", "What to find.", required=True)
 @click.option("--source", metavar="WHERE", help="commons (the default), openverse, flickr or folder:PATH.")
 @click.option(
     "--crowd",
@@ -24,7 +26,7 @@ import click
 @click.option("--strategy", metavar="auto|random|near|far", help="Which photos to ask about.")
 @click.option("--consensus", metavar="auto|paper|majority|mean-shift", help="How answers are merged.")
 @click.option("--preset", metavar="paper", help="Osawa and Yanai's loop. Other options override parts of it.")
-@click.option("--background", metavar="A,B", help="Keywords whose photos serve only as negatives.")
+@_options.names("--background", "Keywords whose photos serve only as negatives.")
 @click.option("--contact", metavar="ADDRESS", help="Your e-mail address or URL, for the photo service.")
 @click.option("--budget", metavar="DOLLARS", help="A hard cap, fees included.")
 @click.option("--max-answers", type=int, help="A cap on each category's answers.")
@@ -35,5 +37,7 @@ def command(folder: Path, examples: Path | None, **settings: Any) -> None:
     """Start a project in DIR. Its partloop.toml lists every setting."""
     from partloop.loop.project import SETTINGS_FILE, Project
 
-    with Project.create(folder, examples=examples, **settings):
+    with Project.create(folder, examples=examples, **settings) as project:
+        categories = project.settings.categories
+        click.echo(f"Categories ({len(categories)}): {', '.join(categories)}")
         click.echo(f"Wrote {folder / SETTINGS_FILE}. Next: partloop run {folder}")

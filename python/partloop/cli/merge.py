@@ -42,12 +42,15 @@ def command(
 
     from partloop.consensus.merging import merge_table
     from partloop.errors import PartloopError
-    from partloop.files import write_atomically
-    from partloop.formats import csv_bytes, read_answers, write_labels
+    from partloop.formats import csv_bytes, format_for, read_answers, write_labels
+    from partloop.outputs import Kind, check_output, write_output
 
-    paths = [path.resolve() for path in (source, output, scores) if path]
-    if len(set(paths)) < len(paths):
-        raise PartloopError("the answers, --output and --workers must be different files")
+    if scores and scores.resolve() == output.resolve():
+        raise PartloopError("--output and --workers must be different files")
+    format_for(output, "csv")
+    check_output(output, Kind.LABELS, [source])
+    if scores:
+        check_output(scores, Kind.WORKERS, [source])
     # Answers are millions of small objects with no cycles, which the collector would scan again and again.
     gc.disable()
     click.get_current_context().call_on_close(gc.enable)
@@ -61,7 +64,7 @@ def command(
     if scores:
         ranked = sorted(consensus.workers.items(), key=lambda item: -item[1].score)
         rows = ([name, str(w.tasks), f"{w.score:.3f}", str(int(w.careless))] for name, w in ranked)
-        write_atomically(scores, csv_bytes([["worker", "tasks", "score", "careless"], *rows]))
+        write_output(scores, Kind.WORKERS, csv_bytes([["worker", "tasks", "score", "careless"], *rows]))
 
     boxes = sum(len(verdict.objects) for verdict in consensus.verdicts.values())
     careless = sum(worker.careless for worker in consensus.workers.values())

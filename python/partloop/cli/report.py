@@ -4,9 +4,11 @@ from pathlib import Path
 
 import click
 
+from partloop.cli._rounds import project_folder
+
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@project_folder
 def command(folder: Path) -> None:
     """Write DIR/report.html, one page that needs no other file, and print its path."""
     from partloop.loop.project import Project

@@ -1,5 +1,6 @@
 """partloop run"""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -11,19 +12,29 @@ from partloop.cli._rounds import print_round, project_folder
 @click.command()
 @project_folder
 @click.option(
-    "--rounds", type=click.IntRange(min=0), help="Stop when this many are done in all.  [default: 10]"
+    "--rounds",
+    type=click.IntRange(min=0),
+    help="Stop when this many are done in all.  [default: the project's rounds]",
 )
 @_options.threads
 @_options.scheduler
 def command(folder: Path, rounds: int | None, threads: int | None) -> None:
     """Find photos, ask for boxes and train, round by round. It is always safe to stop and to repeat."""
     from partloop.loop.project import Project
+    from partloop.loop.reporting import REPORT_FILE
 
     with Project(folder) as project:
-        reason = project.run(rounds, threads=threads, on_round=print_round)
+        try:
+            reason = project.run(rounds, threads=threads, on_round=print_round)
+        except KeyboardInterrupt:
+            again = (
+                f"partloop run {shlex.quote(str(folder))}{'' if rounds is None else f' --rounds {rounds}'}"
+            )
+            click.echo(f"\nStopped. Every answer so far is saved; `{again}` goes on from here.", err=True)
+            raise SystemExit(1) from None
         done = len(project.status().rounds)
         click.echo(f"Stopped: {reason}." if reason else f"Rounds done: {done}. For more, raise --rounds.")
         if project.model_path.exists():
             click.echo(f"Model: {folder / project.model_path.name}")
         if done:
-            click.echo(f"Report: {folder / 'report.html'}")
+            click.echo(f"Report: {folder / REPORT_FILE}")

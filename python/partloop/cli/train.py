@@ -11,7 +11,7 @@ from partloop.cli import _options
     "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model."
 )
 @click.option("--features", type=click.Choice(["deep", "hog"]), default="deep", show_default=True)
-@click.option("--categories", help="A,B,...  [default: all that have boxes]")
+@_options.names("--categories", "What to train.  [default: all that have boxes]")
 @_options.images
 @_options.backbone
 @_options.device
@@ -20,7 +20,7 @@ from partloop.cli import _options
     type=click.IntRange(16, 16384),
     help="The backbone's resolution.  [default: to suit the boxes]",
 )
-@click.option("--warm-start", type=click.Path(exists=True, dir_okay=False), help="A model of similar labels.")
+@click.option("--warm-start", type=click.Path(exists=True), help="A model of similar labels.")
 @click.option(
     "--context/--no-context",
     default=True,
@@ -33,7 +33,7 @@ def command(
     labels: Path,
     output: Path,
     features: str,
-    categories: str | None,
+    categories: list[str] | None,
     images: Path | None,
     backbone: str | None,
     device: str,
@@ -44,15 +44,15 @@ def command(
     threads: int | None,
 ) -> None:
     """Train a detector on labelled photos."""
-    from partloop.detector import load
-    from partloop.detector.inputs import as_labels
     from partloop.detector.training import report
-    from partloop.files import require_writable
+    from partloop.formats import as_labels
+    from partloop.outputs import Kind, check_output
     from partloop.training import Trainer
 
-    if output.exists() and output.samefile(labels):
-        raise click.UsageError("the model would overwrite the labels; choose another --output")
-    require_writable(output)
+    deep_only = {"--backbone": backbone, "--device": device != "cpu", "--patches": patches}
+    if features == "hog" and (unused := [flag for flag, value in deep_only.items() if value]):
+        raise click.UsageError(f"--features hog has no backbone, so it takes no {' or '.join(unused)}")
+    check_output(output, Kind.MODEL, [labels, backbone])
     network = None
     if features == "deep":
         from partloop.backbone import open_backbone
@@ -61,11 +61,10 @@ def command(
     trainer = Trainer(
         features, backbone=network, patches=patches, context=context, seed=seed, threads=threads
     )
-    chosen = None if categories is None else _options.names(categories)
     given = as_labels(labels, images)
-    training = trainer.fit(given, chosen, load(warm_start) if warm_start else None)
+    training = trainer.fit(given, categories, warm_start)
     report(training)
     training.model.save(output)
     click.echo(f"Wrote {output}: {', '.join(training.model.categories)}")
-    if given.skipped or training.unreadable or (chosen and training.skipped):
+    if given.skipped or training.unreadable or (categories and training.skipped):
         raise SystemExit(1)

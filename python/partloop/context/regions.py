@@ -1,8 +1,7 @@
 """Labelled boxes with their pooled features, many photos in one table."""
 
-import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from partloop._context import MAX_REGIONS
 from partloop.backbone import FeatureCache
 from partloop.errors import PartloopError
-from partloop.labels import Annotation, LabelledPhoto, Labels
-from partloop.photos import PhotoError, photo_size
-from partloop.pools import map_in_order
-from partloop.progress import progress
+from partloop.labels import LabelledPhoto, Labels
+from partloop.photos import photo_size
+from partloop.readable import readable_photos
 
-log = logging.getLogger(__name__)
 Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
 Pooling = Callable[[Floats, Floats], Floats]
@@ -104,26 +101,21 @@ def as_shares(boxes: ArrayLike, size: tuple[int, int]) -> Floats:
 def regions_of(
     labels: Labels, class_of: Mapping[str, int], cache: FeatureCache, patches: int, pooling: Pooling
 ) -> Regions:
-    """The boxes whose category is in `class_of`. Photos that cannot be read are reported and left out."""
+    """The boxes whose category is in `class_of`. Photos that cannot be read are added to `labels.skipped`."""
     work = []
     for photo in labels.photos:
         objects = [item for item in photo.annotations if item.category in class_of and not item.ignore]
         if len(objects) > MAX_REGIONS:
             raise PartloopError(f"{photo.name} has {len(objects):,} boxes; the limit is {MAX_REGIONS:,}")
         if objects:
-            work.append((photo, objects))
+            work.append(replace(photo, annotations=objects))
     if not work:
         raise PartloopError(f"the labels have no boxes of {', '.join(list(class_of)[:5]) or 'any class'}")
 
-    def pool(job: tuple[LabelledPhoto, list[Annotation]]) -> tuple[Floats, Floats, Indices, Floats] | str:
-        photo, objects = job
-        if photo.path is None:
-            return f"{photo.name} was not found; name the photos' folder with --images"
-        try:
-            grid = cache.get(photo.path, patches, threads=1).grid
-            boxes = as_shares([item.box for item in objects], _size(photo, photo.path))
-        except PhotoError as error:
-            return str(error)
+    def pool(photo: LabelledPhoto, path: Path) -> tuple[Floats, Floats, Indices, Floats]:
+        objects = photo.annotations
+        grid = cache.get(path, patches, threads=1).grid
+        boxes = as_shares([item.box for item in objects], _size(photo, path))
         classes = np.array([class_of[item.category] for item in objects], np.intp)
         return (
             boxes,
@@ -132,15 +124,12 @@ def regions_of(
             np.array([item.probability for item in objects], np.float32),
         )
 
-    results = list(
-        progress(map_in_order(pool, work, cache.backbone.threads), title="Features", total=len(work))
-    )
-    faults = [result for result in results if isinstance(result, str)]
-    if len(faults) == len(results):
-        raise PartloopError(f"none of the photos could be read: {faults[0]}")
-    if faults:
-        log.warning("Left out %d of %d photos, such as this one: %s", len(faults), len(results), faults[0])
-    return Regions.join([result for result in results if not isinstance(result, str)])
+    unreadable: list[str] = []
+    pooled = list(readable_photos(pool, work, cache.backbone.threads, "Features", unreadable))
+    if not pooled:
+        raise PartloopError(f"none of the photos could be read ({unreadable[0]} is one)")
+    labels.skipped = list(dict.fromkeys([*labels.skipped, *unreadable]))
+    return Regions.join(pooled)
 
 
 def _size(photo: LabelledPhoto, path: Path) -> tuple[int, int]:

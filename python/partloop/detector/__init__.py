@@ -1,12 +1,13 @@
 """Training, running and scoring detectors."""
 
-from partloop.detector.detections import Detections
+from partloop.detector.detections import Detection, Detections
 from partloop.detector.drawing import draw
 from partloop.detector.evaluation import Evaluation, Scores, evaluate, score_detections
 from partloop.detector.model import Model, combine, load
 from partloop.detector.training import TooFewBoxes, Trainer, Training
 
 __all__ = [
+    "Detection",
     "Detections",
     "Evaluation",
     "Model",

@@ -9,6 +9,7 @@ from partloop.detector.detections import Detections
 from partloop.detector.drawing import draw
 from partloop.detector.model import Model
 from partloop.errors import PartloopError
+from partloop.outputs import PICTURE_MARK, Kind, check_output
 from partloop.photos import PhotoError, read_photo
 from partloop.pools import for_workers, on_cluster, spread
 from partloop.progress import progress
@@ -40,8 +41,10 @@ def _picture_paths(paths: Sequence[Path], folder: Path) -> list[Path]:
 
     if folder.resolve() in {path.parent.resolve() for path in paths}:
         raise PartloopError(f"pictures in {folder} could overwrite the photos there; choose another folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    return [folder / f"{stem}.jpg" for stem in unique_stems([str(path) for path in paths])]
+    pictures = [folder / f"{stem}.jpg" for stem in unique_stems([str(path) for path in paths])]
+    for picture in pictures:
+        check_output(picture, Kind.PICTURE)
+    return pictures
 
 
 def _detect_file(
@@ -51,7 +54,7 @@ def _detect_file(
     try:
         found = model.detect(path, **options)
         if picture is not None:
-            draw(read_photo(path), found).save(picture, quality=90)
+            draw(read_photo(path), found).save(picture, quality=90, comment=PICTURE_MARK)
     except PhotoError as error:
         return error
     return found

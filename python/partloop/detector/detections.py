@@ -1,13 +1,23 @@
 """What a model found in one photo."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Found = tuple[list[int], Floats, Floats, Floats, list[Floats]]
+
+
+class Detection(NamedTuple):
+    """One row of `Detections`."""
+
+    label: str
+    score: float
+    probability: float
+    box: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +27,7 @@ class Detections:
     boxes: Floats
     """(n, 4): x1, y1, x2, y2."""
     scores: Floats
+    """Margins, which lie near 0 and may be negative."""
     labels: list[str]
     probabilities: Floats
     """That each detection is right; NaN for an imported model, which is not calibrated."""
@@ -27,6 +38,10 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def __iter__(self) -> Iterator[Detection]:
+        boxes = map(tuple, self.boxes.tolist())
+        return map(Detection, self.labels, self.scores.tolist(), self.probabilities.tolist(), boxes)
 
     def select(self, indices: Sequence[int] | NDArray[np.intp]) -> "Detections":
         rows = list(indices)

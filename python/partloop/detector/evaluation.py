@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from partloop import boxes
 from partloop.detector.detections import Detections
-from partloop.detector.inputs import as_labels, readable_photos
-from partloop.detector.model import Model
+from partloop.detector.model import Model, as_model
 from partloop.errors import PartloopError
 from partloop.labels import Annotation, LabelledPhoto, Labels
+from partloop.readable import readable_photos
 from partloop.threads import thread_count
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Evaluation:
 
 
 def evaluate(
-    model: Model,
+    model: Model | str | os.PathLike[str],
     labels: Labels | str | os.PathLike[str],
     *,
     threads: int | None = None,
@@ -57,7 +57,9 @@ def evaluate(
     exact: bool = False,
 ) -> Evaluation:
     """Scores each of the model's categories that has boxes in `labels`."""
-    labels = as_labels(labels)
+    from partloop.formats import as_labels
+
+    model, labels = as_model(model), as_labels(labels)
     thresholds = _with_boxes(model.thresholds, labels)
     for name in model.categories:
         if name not in thresholds:

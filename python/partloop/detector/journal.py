@@ -19,9 +19,6 @@ _FORMAT = 1
 
 def as_record(path: Path, found: Detections) -> Record:
     width, height = found.size or (None, None)
-    rows = zip(
-        found.labels, found.scores.tolist(), found.probabilities.tolist(), found.boxes.tolist(), strict=True
-    )
     detections = [
         {
             "label": label,
@@ -29,7 +26,7 @@ def as_record(path: Path, found: Detections) -> Record:
             "probability": None if math.isnan(probability) else round(probability, 4),
             "box": [round(edge, 3) for edge in box],
         }
-        for label, score, probability, box in rows
+        for label, score, probability, box in found
     ]
     return {"image": str(path), "width": width, "height": height, "detections": detections}
 

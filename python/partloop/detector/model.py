@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from partloop.errors import PartloopError
 from partloop.files import write_atomically
 from partloop.photos import photo_size, read_photo
 from partloop.pools import for_workers, spread
+from partloop.project_files import MODEL_FILE, is_project
 from partloop.threads import thread_count
 
 if TYPE_CHECKING:
@@ -28,6 +30,10 @@ class Model:
     """A detector for one or more categories. Threads may share it, and it can be sent to other processes."""
 
     def __init__(self, core: _core.Detector, backbone: "Backbone | None" = None) -> None:
+        if not isinstance(core, _core.Detector):
+            raise PartloopError(
+                f"a Model comes from partloop.load(path) or partloop.train, not from {core!r}"
+            )
         self.core = core
         self._backbone = backbone
         self._names = [category.name for category in core.categories]
@@ -82,7 +88,7 @@ class Model:
     ) -> Detections:
         """The objects in a photo: a path, or a (height, width, 3) uint8 array in RGB order.
 
-        threshold: the lowest score to report; by default each category's own.
+        threshold: the lowest score to report, a margin near 0; by default each category's own.
         exact: score every window in full; for HOG, at every scale.
         interval: HOG pyramid levels in an octave.
         top: each category's best so many, whatever its own threshold.
@@ -90,9 +96,11 @@ class Model:
         cache: where a deep model keeps the features of files.
         """
         threads = thread_count(threads)
-        for name, value in (("top", top), ("interval", interval)):
-            if value is not None and not 1 <= value < 2**31:
-                raise PartloopError(f"{name} must be a positive whole number, not {value}")
+        _check_options(threshold, top, interval)
+        if isinstance(photo, list | tuple | set | Iterator):
+            raise PartloopError(
+                "detect takes one photo, as a path or an array; for several, call detect_many"
+            )
         options = _core.DetectOptions(threshold, top or 0, exact, interval or 0, threads)
         if not isinstance(photo, str | os.PathLike):
             return self._detect_pixels(_as_pixels(photo), bgr, options, threads)
@@ -124,7 +132,11 @@ class Model:
     ) -> Iterator[Detections]:
         """`detect` on each photo, in order, with a photo for each thread. Only a few are held at once."""
         if isinstance(photos, str | os.PathLike):
-            raise PartloopError("detect_many takes a list of photos; for one photo, call detect")
+            raise PartloopError(
+                f"detect_many takes a list, such as partloop.photos.find_photos({os.fspath(photos)!r})"
+                if Path(photos).is_dir()
+                else "detect_many takes a list of photos; for one photo, call detect"
+            )
         photos = (for_workers(photo) if isinstance(photo, str | os.PathLike) else photo for photo in photos)
         return spread(partial(self.detect, threads=1, **options), photos, thread_count(threads))
 
@@ -136,27 +148,54 @@ class Model:
 
 
 def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "cpu") -> Model:
-    """Opens a model file, or a voc-release5 `.mat` star model.
+    """Opens a model file, a project's latest model, or a voc-release5 `.mat` star model.
 
     For a deep model, `backbone` says where its network is now, and `device` is "cpu" or "cuda".
     """
-    with Path(path).open("rb") as file:
+    path = _model_file(Path(path))
+    with path.open("rb") as file:
         is_matlab = file.read(6) == b"MATLAB"
     if is_matlab:
         from partloop.detector.voc_release5 import read_star_model
 
-        return Model(read_star_model(Path(path)))
+        return Model(read_star_model(path))
     core = _core.Detector.load(os.fsencode(path))
     if core.deep and (backbone is not None or device != "cpu"):
         return Model(core, _open_own_backbone(core, os.fspath(backbone or core.backbone), device))
     return Model(core)
 
 
-def combine(models: Iterable[Model]) -> Model:
+def as_model(model: Model | PathLike) -> Model:
+    if not isinstance(model, Model | str | os.PathLike):
+        raise PartloopError(f"a model must be a Model or its path, not {type(model).__name__}")
+    return model if isinstance(model, Model) else load(model)
+
+
+def combine(models: Iterable[Model | PathLike]) -> Model:
     """One model with the categories of several, which then share each photo's features."""
-    models = list(models)
-    core = _core.Detector.combine([model.core for model in models])
-    return Model(core, models[0]._backbone)
+    if isinstance(models, Model | str | os.PathLike):
+        raise PartloopError("combine takes a list of models or of their paths")
+    opened = list(map(as_model, models))
+    core = _core.Detector.combine([model.core for model in opened])
+    return Model(core, opened[0]._backbone)
+
+
+def _model_file(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    if (path / MODEL_FILE).exists():
+        return path / MODEL_FILE
+    if is_project(path):
+        raise PartloopError(f"{path} has no model yet; `partloop run {path}` trains one")
+    raise PartloopError(f"{path} is a folder but not a project; name a model file")
+
+
+def _check_options(threshold: object, top: object, interval: object) -> None:
+    if threshold is not None and not isinstance(threshold, Real):
+        raise PartloopError(f"threshold must be a number, not {threshold!r}")
+    for name, value in (("top", top), ("interval", interval)):
+        if value is not None and not (isinstance(value, Integral) and 1 <= int(value) < 2**31):
+            raise PartloopError(f"{name} must be a positive whole number, not {value!r}")
 
 
 def _from_bytes(content: bytes, backbone: "Backbone | None") -> Model:

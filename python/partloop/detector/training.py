@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from partloop import _core
 from partloop.allowance import spare_memory
 from partloop.detector.detections import Detections, concatenate, from_core
-from partloop.detector.inputs import readable_photos
-from partloop.detector.model import Model
+from partloop.detector.model import Model, PathLike, as_model
 from partloop.detector.resolution import choose_patches
 from partloop.errors import PartloopError
 from partloop.labels import LabelledPhoto, Labels
 from partloop.photos import content_hash, photo_size, read_photo
 from partloop.pools import on_cluster, spread
 from partloop.progress import progress
+from partloop.readable import readable_photos
 from partloop.threads import thread_count
 
 if TYPE_CHECKING:
@@ -64,6 +64,23 @@ class _Job:
     patches: int
 
 
+@dataclass(frozen=True)
+class _Fitted:
+    category: _core.Category
+    backbone: tuple[str, str]
+    held_out: dict[str, Detections]
+    notes: list[str]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """From a cluster's worker, the category travels as a model file."""
+        content = _core.Detector([self.category], *self.backbone).to_bytes()
+        return _received, (content, self.backbone, self.held_out, self.notes)
+
+
+def _received(content: bytes, *rest: Any) -> _Fitted:
+    return _Fitted(_core.Detector.from_bytes(content).categories[0], *rest)
+
+
 class Trainer:
     """Keeps photos' features in memory between fits, which changes their speed and never their results.
 
@@ -89,8 +106,12 @@ class Trainer:
         self._checked: set[int] = set()
 
     def fit(
-        self, labels: Labels, categories: Iterable[str] | None = None, warm_start: Model | None = None
+        self,
+        labels: Labels,
+        categories: Iterable[str] | None = None,
+        warm_start: Model | PathLike | None = None,
     ) -> Training:
+        warm_start = None if warm_start is None else as_model(warm_start)
         names = _chosen(labels, categories)
         wanted = [photo for photo in labels.photos if any(photo.tells_about(name) for name in names)]
         unreadable: list[str] = []
@@ -120,7 +141,7 @@ class Trainer:
             if isinstance(fitted, TooFewBoxes):
                 skipped[job.category] = str(fitted)
                 continue
-            trained.append(fitted.model.category(job.category))
+            trained.append(fitted.category)
             notes += fitted.notes
             for name, found in fitted.held_out.items():
                 held_out.setdefault(name, []).append(found)
@@ -142,7 +163,7 @@ class Trainer:
             self._checked.add(key)
         return _Photo(photo, path.absolute(), key, size)
 
-    def _fit_job(self, warm_start: Model | None, job: _Job) -> Training | TooFewBoxes:
+    def _fit_job(self, warm_start: Model | None, job: _Job) -> _Fitted | TooFewBoxes:
         name = job.category
         earlier = warm_start.category(name) if warm_start and name in warm_start.categories else None
         try:
@@ -153,8 +174,7 @@ class Trainer:
             photo.labels.name: from_core(result.held_out(index), [name], photo.size)
             for index, photo in enumerate(job.photos)
         }
-        model = Model(_core.Detector([result.category], *self._backbone()))
-        return Training(model, held_out, _notes(name, job.photos, result))
+        return _Fitted(result.category, self._backbone(), held_out, _notes(name, job.photos, result))
 
     def _fit_category(
         self, name: str, photos: Sequence[_Photo], patches: int, earlier: _core.Category | None
@@ -183,7 +203,7 @@ class Trainer:
 
 def _fit_job_afresh(
     cache: "FeatureCache | None", seed: int, warm_start: Model | None, job: _Job
-) -> Training | TooFewBoxes:
+) -> _Fitted | TooFewBoxes:
     """For a cluster's worker, to which a trainer and its features cannot be sent."""
     trainer = Trainer("hog" if cache is None else "deep", cache=cache, seed=seed, threads=1)
     return trainer._fit_job(warm_start, job)

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from partloop.boxes import as_array
 from partloop.errors import PartloopError
 from partloop.formats.draft import LabelFile
-from partloop.formats.folder import write_file
 from partloop.formats.locate import name_parts
 from partloop.formats.repairs import some
 from partloop.labels import Labels
+from partloop.outputs import Kind, write_output
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ def write_coco_results(
     ]
     if unknown := [name for name in categories if name not in category_ids]:
         log.warning("left out detections of %s, which the labels have no id for", some(unknown))
-    write_file(Path(out), json.dumps(rows).encode())
+    write_output(Path(out), Kind.RESULTS, json.dumps(rows).encode())
 
 
 def _names_in(labels: Labels, paths: list[Path]) -> list[str]:

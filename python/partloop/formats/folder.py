@@ -1,4 +1,4 @@
-"""Writing a label file, or a folder of labels and photos without harming what else is in it."""
+"""Writing a folder of labels and photos without harming what else is in it."""
 
 import hashlib
 import io
@@ -42,14 +42,6 @@ class PhotoCopy:
             encoded, "PNG" if self.suffix == ".png" else "JPEG", quality=95
         )
         return encoded.getvalue()
-
-
-def write_file(out: Path, content: bytes) -> None:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    if out.is_char_device() or out.is_fifo():
-        out.write_bytes(content)
-    else:
-        write_atomically(out, content)
 
 
 def write_folder(

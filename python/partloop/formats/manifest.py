@@ -32,9 +32,13 @@ def document(format: str, files: dict[str, str | None], photos: dict[str, dict[s
     return json.dumps(content, default=float).encode()
 
 
+def is_export(folder: Path) -> bool:
+    return (folder / NAME).is_file()
+
+
 def load(folder: Path) -> dict[str, Any]:
     path = folder / NAME
-    if not path.is_file():
+    if not is_export(folder):
         return {}
     content = parse_json(read_text(path), path)
     if not isinstance(content, dict) or content.get("version") != VERSION:

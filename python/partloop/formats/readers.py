@@ -28,9 +28,10 @@ from partloop.formats.parsing import parse_json, parse_xml, read_text, reading
 from partloop.formats.repairs import Repair, Repairs, some
 from partloop.formats.sheet import Sheet
 from partloop.formats.verdicts import Verdict, add_to_draft, as_answers
-from partloop.labels import Answer
+from partloop.labels import Answer, Labels
 from partloop.photos import is_photo_name, photo_size, walk
 from partloop.progress import progress
+from partloop.project_files import is_project
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +61,10 @@ def read_labels(
     Where several people labelled a photo, the last one's boxes are used, or with `every_annotator` all.
     """
     source, folder = _existing(path), _photo_folder(images)
+    if is_project(source):
+        raise PartloopError(
+            f"{source} is a project, not labels; `partloop export {source} labels.json` writes its labels"
+        )
     draft = Draft(every_annotator)
     if source.is_dir():
         _read_folder(source, draft)
@@ -73,6 +78,20 @@ def read_labels(
     _order_voc_classes(source, draft)
     manifest.restore(draft)
     return draft.finish(source, folder)
+
+
+def as_labels(
+    labels: Labels | Location, images: Location | None = None, *, every_annotator: bool = False
+) -> Labels:
+    """Labels as they are, or else read from their path, with the notes logged."""
+    if isinstance(labels, Labels):
+        return labels
+    if not isinstance(labels, str | os.PathLike):
+        raise PartloopError(f"labels must be a path or what read_labels gives, not {type(labels).__name__}")
+    read = read_labels(labels, images=images, every_annotator=every_annotator)
+    for note in read.notes:
+        log.warning("%s", note)
+    return read
 
 
 def read_answers(path: Location, *, images: Location | None = None) -> list[Answer]:

@@ -8,32 +8,55 @@ from pathlib import Path
 from partloop.errors import PartloopError
 from partloop.formats import coco_output, manifest, table_output, voc, yolo
 from partloop.formats.draft import UNNAMED
-from partloop.formats.folder import PhotoCopy, write_file, write_folder
+from partloop.formats.folder import PhotoCopy, write_folder
 from partloop.formats.locate import name_parts, stem_of
 from partloop.formats.names import unique_stems
+from partloop.formats.readers import as_labels
 from partloop.formats.repairs import some
 from partloop.labels import Annotation, LabelledPhoto, Labels
+from partloop.outputs import Kind, refuse_inputs, write_output
 from partloop.photos import PhotoError, photo_size
 from partloop.progress import progress
 
 log = logging.getLogger(__name__)
 
 FORMATS = ("coco", "voc", "yolo", "csv")
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".json": "coco"}
+_OTHER_FILE_SUFFIXES = (".xml", ".txt", ".tsv", ".yaml", ".yml", ".xlsx", ".zip")
 
 
-def write_labels(labels: Labels, out: str | os.PathLike[str], format: str) -> list[str]:
+def format_for(out: Path, format: str | None) -> str:
+    """The format to write: the given one if it fits the name, or else the suffix's, or else COCO."""
+    if format not in (None, *FORMATS):
+        raise PartloopError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
+    suffix = out.suffix.lower()
+    implied = _FORMAT_OF_SUFFIX.get(suffix)
+    format = format or implied or "coco"
+    fits = implied == format if implied else format == "csv" or suffix not in _OTHER_FILE_SUFFIXES
+    if not fits and not out.is_dir():
+        place = {"csv": "a .csv file", "coco": "a .json file or a folder"}.get(format, "a folder")
+        raise PartloopError(f"{out} ends in {suffix}, but {format} labels are written to {place}")
+    return format
+
+
+def write_labels(
+    labels: Labels | str | os.PathLike[str], out: str | os.PathLike[str], format: str | None = None
+) -> list[str]:
     """Writes `labels`, and returns the names of photos that were skipped as broken or of unknown size.
 
     CSV is one file, and so is COCO if `out` ends in `.json`. The rest are folders, with copies of the photos.
+    Only partloop's own, unedited labels are ever replaced.
     """
-    if format not in FORMATS:
-        raise PartloopError(f"the format must be one of {', '.join(FORMATS)}, not {format!r}")
     out = Path(out)
-    labels = _labelled(labels)
+    format = format_for(out, format)
+    if isinstance(labels, str | os.PathLike) and out.is_file():
+        refuse_inputs(out, [labels])
+    labels = _labelled(as_labels(labels, every_annotator=True))
     if format == "csv":
         if out.is_dir() and (out := out / "labels.csv").exists():
             raise PartloopError(f"{out} exists; name that file to replace it, or name another")
-        write_file(out, table_output.document(labels, [_way_to(photo, out) for photo in labels.photos]))
+        paths = [_way_to(photo, out) for photo in labels.photos]
+        write_output(out, Kind.LABELS, table_output.document(labels, paths))
         return []
     one_file = format == "coco" and out.suffix.lower() == ".json"
     usable, copies, skipped = _usable(labels.photos, copy=not one_file)
@@ -41,7 +64,7 @@ def write_labels(labels: Labels, out: str | os.PathLike[str], format: str) -> li
     if one_file:
         ways = [(photo.name, _way_to(photo, out)) for photo in usable]
         places = [{"file_name": name} | ({"path": way} if way else {}) for name, way in ways]
-        write_file(out, coco_output.document(labels, places))
+        write_output(out, Kind.LABELS, coco_output.document(labels, places))
     else:
         _write_with_photos(labels, copies, out, format)
     _warn_of_losses(labels, format)

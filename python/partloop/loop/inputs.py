@@ -8,9 +8,11 @@ from pathlib import Path
 
 from partloop.backbone import Backbone, open_backbone
 from partloop.errors import PartloopError
-from partloop.formats import read_answers, read_labels
+from partloop.formats import as_labels, read_answers
+from partloop.formats.manifest import is_export
 from partloop.labels import Answer, Labels
 from partloop.loop.settings import Settings
+from partloop.outputs import keep
 from partloop.sources import FolderSource, Source, open_source
 
 log = logging.getLogger(__name__)
@@ -27,14 +29,27 @@ class Inputs:
     def check(self) -> None:
         """Open them all, so that a fault shows before anyone is paid."""
         _ = self.source, self.test, self.backbone, self.recorded, self.truth
+        if isinstance(self.source, FolderSource) and (note := self.source.explain_unmatched(self._terms)):
+            log.warning("%s", note)
+
+    @property
+    def places(self) -> list[Path]:
+        """The test set and the crowd's file, with any export that holds them. Nothing may replace these."""
+        named = (self._settings.test, self._settings.crowd.partition(":")[2])
+        paths = [self._path(name).resolve() for name in named if name]
+        return [*paths, *(folder for path in paths for folder in path.parents if is_export(folder))]
+
+    @property
+    def _terms(self) -> dict[str, list[str]]:
+        settings = self._settings
+        return {keyword: settings.terms(keyword) for keyword in (*settings.categories, *settings.background)}
 
     @cached_property
     def source(self) -> Source:
         settings = self._settings
-        keywords = [*settings.categories, *settings.background]
         return open_source(
             settings.source,
-            keywords=[term for keyword in keywords for term in settings.terms(keyword)],
+            keywords=[term for terms in self._terms.values() for term in terms],
             base=self._base,
             seed=settings.seed,
             contact=settings.contact,
@@ -91,6 +106,7 @@ class Inputs:
         if kind != "replay":
             return None
         answers = read_answers(self._path(name))
+        keep(self._path(name))
         found = {answer.category.casefold() for answer in answers}
         unanswered = [category for category in self._settings.categories if category.casefold() not in found]
         if unanswered and "" not in found:
@@ -112,9 +128,7 @@ def lost_photos(labels: Labels) -> list[str]:
 
 def read_labels_of(path: Path, categories: Sequence[str], images: Path | None = None) -> Labels:
     """A file's labels for these categories, spelt as they are here. Other categories keep their boxes."""
-    labels = read_labels(path, images=images)
-    for note in labels.notes:
-        log.info("%s", note)
+    labels = as_labels(path, images)
     ours = {name.casefold(): name for name in categories}
     spelling = {name: ours.get(name.casefold(), name) for name in labels.categories}
     if labels.categories == ["object"] and len(categories) == 1:
@@ -126,4 +140,5 @@ def read_labels_of(path: Path, categories: Sequence[str], images: Path | None = 
         photo.annotations = [replace(found, category=spelling[found.category]) for found in photo.annotations]
         if photo.checked is not None:
             photo.checked = {spelling.get(name, name): sure for name, sure in photo.checked.items()}
+    keep(path)
     return Labels(shared, labels.photos, skipped=labels.skipped)

@@ -17,6 +17,7 @@ from pydantic import (
 
 from partloop.crowd.settings import CrowdSettings
 from partloop.errors import PartloopError
+from partloop.lists import split_names
 
 SERVICES = ("commons", "openverse", "flickr")
 LIVE_CROWDS = ("me", "web", "mturk", "label-studio")
@@ -39,7 +40,7 @@ def _suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def _listed(value: object) -> object:
-    return value.split(",") if isinstance(value, str) else value
+    return split_names(value) if isinstance(value, str) else value
 
 
 def _distinct(names: list[str]) -> list[str]:

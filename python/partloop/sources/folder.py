@@ -4,12 +4,14 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from partloop.errors import PartloopError
 from partloop.photos import MAX_BYTES, find_photos
 from partloop.sources.base import Fetched, Hit, Page, Unusable
+
+_MOST_LISTED = 20
 
 
 def _plain(name: str) -> str:
@@ -38,6 +40,26 @@ class FolderSource:
         """The subfolders that no keyword claims, which can serve as background. A pool has none."""
         subfolders = self._subfolders(self._names())
         return sorted(subfolders - self._keywords) if subfolders & self._keywords else []
+
+    def explain_unmatched(self, terms: Mapping[str, Sequence[str]]) -> str:
+        """What serves the keywords that have no subfolder under any of their terms, or else ""."""
+        names = self._names()
+        subfolders = self._subfolders(names)
+        unmatched = [keyword for keyword, own in terms.items() if subfolders.isdisjoint(map(_plain, own))]
+        if not subfolders or not unmatched:
+            return ""
+        if subfolders.isdisjoint(self._keywords):
+            outcome = "All the photos are used instead, as one pool"
+        elif loose := sum("/" not in name for name in names):
+            outcome = f"Only the photos beside the subfolders are used instead ({loose})"
+        else:
+            outcome = f"No photos will be found for {' or '.join(unmatched)}"
+        tops = sorted({_printable(name.partition("/")[0]) for name in names if "/" in name})
+        more = f" and {len(tops) - _MOST_LISTED} more" if len(tops) > _MOST_LISTED else ""
+        return (
+            f"No subfolder of {self._root} is named {' or '.join(unmatched)}; "
+            f"it has {', '.join(tops[:_MOST_LISTED])}{more}. {outcome}."
+        )
 
     def search(self, term: str, token: str | None = None) -> Page:
         # Each name has its own rank, so photos that are added later leave the others' order alone.

@@ -1,30 +1,18 @@
-"""Getting at labels and their photos."""
+"""Working through labelled photos, of which some may be missing or broken."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from partloop.errors import PartloopError
-from partloop.labels import LabelledPhoto, Labels
+from partloop.labels import LabelledPhoto
 from partloop.photos import PhotoError
 from partloop.pools import map_in_order
 from partloop.progress import progress
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
-
-
-def as_labels(labels: Labels | str | os.PathLike[str], images: Path | None = None) -> Labels:
-    if isinstance(labels, Labels):
-        return labels
-    from partloop.formats import read_labels
-
-    read = read_labels(labels, images=images)
-    for note in read.notes:
-        log.warning("%s", note)
-    return read
 
 
 def readable_photos(
