@@ -2,7 +2,7 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from crowd.bench import BOX, in_background
+from crowd.bench import BOX, Visitor, in_background
 from crowd.pointer import drag, on_screen, ready, touch, until
 from partloop.crowd.tasks import Brief, Example, Order, Outcome
 
@@ -111,6 +111,48 @@ def test_a_reload_or_a_restart_loses_nothing(bench, owner_page):
     crowd.offer(Order(bench.tasks(3)))
     page.goto(crowd.link)
     assert stored(bench, page, 2) == [near(BOX), ()]
+
+
+def test_the_counter_follows_the_round_through_back_and_a_restart(bench, owner_page):
+    def shows(place):
+        until(page, lambda: " ".join(ready(page).inner_text("#place").split()) == place)
+
+    tasks = bench.tasks(5)
+    bench.store.request({task.key: 1 for task in tasks[:3]}, 1)
+    page = owner_page(tasks[:3])
+    for key, number in (("n", 2), ("s", 3), ("p", 2), ("n", 3)):
+        page.keyboard.press(key)
+        shows(f"Round 1 {number} of 3")
+    stored(bench, page, 2)
+
+    bench.crowds[0].close()
+    crowd = bench.open("me")
+    crowd.offer(Order(tasks[2:3]))
+    page.reload()
+    shows("Round 1 3 of 3")
+    page.keyboard.press("n")
+    stored(bench, page, 3)
+    bench.store.request({task.key: 1 for task in tasks[3:]}, 2)
+    crowd.offer(Order(tasks[3:]))
+    page.get_by_text("Round 2 has begun").wait_for()
+    shows("Round 2 1 of 2")
+
+
+def test_an_untouched_page_shows_that_the_server_stopped_and_came_back(bench, owner_page):
+    page = owner_page(bench.tasks(2))
+    bench.crowds[0].close()
+    page.get_by_text("cannot be reached").wait_for()
+    bench.open("me").offer(Order(bench.tasks(2)))
+    page.wait_for_selector("#alert", state="hidden")
+
+
+def test_watching_the_server_renews_no_hold(bench, open_page, let_pass):
+    crowd = bench.open("web")
+    crowd.offer(Order(bench.tasks(1)))
+    page = ready(open_page(Visitor(crowd.link, name="ann").link))
+    let_pass(181)
+    page.evaluate("watchServer()")
+    assert Visitor(crowd.link, name="bob").look()["state"] == "working"
 
 
 def test_the_owners_text_stays_text(bench, owner_page):

@@ -113,6 +113,15 @@ def test_links_and_held_tasks_outlive_a_restart(bench):
     assert bench.answers() == [("1", "ann", (BOX,))]
 
 
+def test_a_teammates_count_outlives_a_restart(bench):
+    order = Order(bench.tasks(3))
+    first, ann = team(bench, order, "ann")
+    ann.answer()
+    first.close()
+    team(bench, order)
+    assert ann.answer()["done"] == 2
+
+
 @pytest.mark.parametrize(
     "change",
     [

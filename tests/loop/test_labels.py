@@ -29,7 +29,8 @@ def test_no_object_is_a_negative_and_no_answer_is_no_label(new_project):
     desk = StoreDesk(project.store)
     for name in "ABC":
         project.store.add_photo(Photo(f"{name}.jpg", name, 100, 100, ""))
-    assert all(desk.record(Answer("A", "pizza", worker)) for worker in ("ann", "bo", "cy"))
+    for worker in ("ann", "bo", "cy"):
+        desk.record(Answer("A", "pizza", worker))
     desk.skip("C", "pizza", "ann")
     (negative,) = project.labels().photos
     assert (negative.name, negative.annotations) == ("A", [])

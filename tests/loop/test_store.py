@@ -28,7 +28,9 @@ def test_answers_are_only_appended(store, sql):
 
 
 def test_a_worker_who_answers_three_times_has_one_vote(store):
-    assert [StoreDesk(store).record(ANSWER) for _ in range(3)] == [True, False, False]
+    for _ in range(3):
+        StoreDesk(store).record(ANSWER)
+    assert store.answers() == [ANSWER]
     assert store.answers_bought() == {"rice": 1}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from partloop.boxes import Box, as_array
 from partloop.crowd.gallery import shown_jpeg
-from partloop.crowd.tasks import Brief, Desk, Order, Outcome, Task, missing
+from partloop.crowd.tasks import Brief, Desk, Key, Order, Outcome, Task, missing
 from partloop.errors import PartloopError
 from partloop.files import write_atomically
 from partloop.formats.label_studio import annotator, parse_result
@@ -48,7 +48,7 @@ class LabelStudioCrowd:
 
     def ask(self, order: Order) -> Outcome:
         self._exports.mkdir(parents=True, exist_ok=True)
-        sent: dict[tuple[str, str], tuple[str, tuple[int, int]]] = {
+        sent: dict[Key, tuple[str, tuple[int, int]]] = {
             (image, category): (file, (width, height))
             for file, batch in self._desk.kept("label-studio").items()
             for image, category, width, height in batch
@@ -89,7 +89,7 @@ class LabelStudioCrowd:
         self._desk.keep("label-studio", name, [(*task.key, *task.size) for task in tasks])
         return name
 
-    def _read(self, export: Path, sizes: dict[tuple[str, str], tuple[int, int]]) -> None:
+    def _read(self, export: Path, sizes: dict[Key, tuple[int, int]]) -> None:
         try:
             verdicts = [
                 (key, f"label-studio:{annotator(annotation, order)}", _boxes(annotation, sizes[key]))

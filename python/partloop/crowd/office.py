@@ -40,6 +40,7 @@ class Office:
         self._order = Order(())
         self._ordered_at = time.monotonic()
         self._briefs: dict[str, Any] = {}
+        self._round, self._round_size = 0, 0
         self._closing = False
         self._changed = threading.Condition()
 
@@ -48,6 +49,8 @@ class Office:
         with self._changed:
             self._queue.replace(Order(order.tasks) if self._owner else order)
             self._order, self._briefs, self._ordered_at = order, briefs, time.monotonic()
+            if self._owner:
+                self._round, self._round_size = _round_of(order, self._desk)
             for task in self._queue.everything():
                 self.gallery.publish(task.path)
 
@@ -115,7 +118,13 @@ class Office:
                 self._changed.notify_all()
             reply = self._next(visit)
             visit.seen = -float("inf") if reply["state"] == "closed" else time.monotonic()
-            return reply | {"done": len(visit.tickets)}
+            return reply | self._progress(visit)
+
+    def _progress(self, visit: Visit) -> dict[str, int]:
+        """The owner works through a round, and anyone else through their own visit."""
+        if self._owner:
+            return {"round": self._round, "done": self._round_size - self._queue.wanted()}
+        return {"done": visit.earlier + len(visit.tickets)}
 
     def _ticket(self, visit: Visit, task: Task) -> str:
         return self._tokens("ticket", visit.secret, *task.key)
@@ -161,3 +170,10 @@ class Office:
             described.append(self.gallery.task(task, ticket) | {"suggestion": suggestion})
         briefs = {task.category: self._briefs.get(task.category) for task in tasks}
         return {"state": "working", "tasks": described, "briefs": briefs}
+
+
+def _round_of(order: Order, desk: Desk) -> tuple[int, int]:
+    """An order's round, or 0, and its size. A resumed round's order lacks what was answered before."""
+    rounds, keys = desk.rounds(), {task.key for task in order.tasks}
+    number = max((rounds.get(key, 0) for key in keys), default=0)
+    return number, len(keys | {key for key, asked in rounds.items() if asked == number})

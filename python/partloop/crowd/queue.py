@@ -5,11 +5,10 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from partloop.crowd.tasks import Desk, Order, Task, missing
+from partloop.crowd.tasks import Desk, Key, Order, Task, missing
 from partloop.labels import Answer
 
 _CHECK_EVERY = 10
-Key = tuple[str, str]
 
 
 @dataclass(slots=True)

@@ -13,6 +13,8 @@ OWNER = "me"
 """The worker name of the project's owner, whose answer settles a photo and outranks the crowd."""
 MOST_SKIPS = 3
 """A photo that this many people have skipped is shown to no one else."""
+Key = tuple[str, str]
+"""A question: a photo's name and a category."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +32,7 @@ class Task:
     """The model's boxes. Only the owner sees them: a stranger could accept them without looking."""
 
     @property
-    def key(self) -> tuple[str, str]:
+    def key(self) -> Key:
         return self.image, self.category
 
 
@@ -81,8 +83,8 @@ class Outcome(Enum):
 class Desk(Protocol):
     """A crowd's durable memory. Any thread may call it, and a write is on disk when it returns."""
 
-    def record(self, answer: Answer, *, bought: bool = True) -> bool:
-        """Append an answer. False, and no change, if this worker has answered this photo and category.
+    def record(self, answer: Answer, *, bought: bool = True) -> None:
+        """Append an answer, unless this worker has answered this photo and category.
 
         One that nobody was waiting for is not `bought`: it counts against no cap.
         """
@@ -96,6 +98,11 @@ class Desk(Protocol):
     def answered_by(self, image: str, category: str) -> Set[str]: ...
 
     def skipped_by(self, image: str, category: str) -> Set[str]: ...
+
+    def count_answers(self, worker: str) -> int: ...
+
+    def rounds(self) -> Mapping[Key, int]:
+        """The round in which each question was first asked."""
 
     def keep(self, kind: str, key: str, value: Any) -> None:
         """Store or replace a JSON value of the crowd's own."""

@@ -19,6 +19,8 @@ class Visit:
     finished: bool = False
     tickets: set[str] = field(default_factory=set)
     """Those answered or skipped."""
+    earlier: int = 0
+    """The answers of an unpaid visit before a restart, since its tickets are not kept."""
     issued: dict[str, Task] = field(default_factory=dict)
     seen: float = -math.inf
     idle_since: float | None = None
@@ -36,6 +38,8 @@ class Visits:
         self._visits: dict[str, Visit] = {}
         for secret, kept in desk.kept("visits").items():
             visit = Visit(secret, kept["worker"], kept["charged"], kept["finished"], set(kept["tickets"]))
+            if rate is None:
+                visit.earlier = desk.count_answers(visit.worker) - len(visit.tickets)
             if visit.charged:
                 visit.seen = time.monotonic()  # Their page may have been waiting for this restart.
             self._visits[secret] = visit

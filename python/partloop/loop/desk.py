@@ -4,21 +4,21 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from partloop.crowd.tasks import OWNER
+from partloop.crowd.tasks import OWNER, Key
 from partloop.labels import Answer
 from partloop.loop.store import Store
+
+_REVIEWS = "loop/reviews"
 
 
 class StoreDesk:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def record(self, answer: Answer, *, bought: bool = True) -> bool:
+    def record(self, answer: Answer, *, bought: bool = True) -> None:
         with self._store.transaction():
-            if answer.worker in self.answered_by(answer.image, answer.category):
-                return False
-            self._store.add_answer(answer, bought=bought)
-            return True
+            if answer.worker not in self.answered_by(answer.image, answer.category):
+                self._store.add_answer(answer, bought=bought)
 
     def correct(self, answer: Answer) -> None:
         with self._store.transaction():
@@ -41,6 +41,12 @@ class StoreDesk:
     def skipped_by(self, image: str, category: str) -> set[str]:
         return set(self.kept(_skips(image, category)))
 
+    def count_answers(self, worker: str) -> int:
+        return int(self._store.query("SELECT COUNT(*) FROM answers WHERE worker = ?", worker)[0][0])
+
+    def rounds(self) -> dict[Key, int]:
+        return {key: request.round for key, request in self._store.requests().items()}
+
     def keep(self, kind: str, key: str, value: Any) -> None:
         self._store.keep(f"crowd/{kind}", key, value)
 
@@ -49,23 +55,31 @@ class StoreDesk:
 
 
 class ReviewDesk(StoreDesk):
-    """Lets the owner answer afresh. Their answers are stored as corrections; the rest lasts one sitting."""
+    """Lets the owner answer afresh. Only their answers, stored as corrections, outlast the sitting."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store)
-        self.answers: dict[tuple[str, str], Answer] = {}
+        self.answers: dict[Key, Answer] = {}
+        self.reviewed: dict[Key, int] = {tuple(json.loads(key)): n for key, n in store.kept(_REVIEWS).items()}
+        """The earlier sitting, counted from 1, in which each label was last answered."""
+        self._sitting = max(self.reviewed.values(), default=0) + 1
         self._kept: defaultdict[str, dict[str, Any]] = defaultdict(dict)
 
-    def record(self, answer: Answer, *, bought: bool = True) -> bool:
+    def record(self, answer: Answer, *, bought: bool = True) -> None:
         self.correct(answer)
-        return True
 
     def correct(self, answer: Answer) -> None:
-        super().correct(answer)
-        self.answers[answer.image, answer.category] = answer
+        key = answer.image, answer.category
+        with self._store.transaction():
+            super().correct(answer)
+            self._store.keep(_REVIEWS, json.dumps(key), self._sitting)
+        self.answers[key] = answer
 
     def answered_by(self, image: str, category: str) -> set[str]:
         return {OWNER} if (image, category) in self.answers else set()
+
+    def rounds(self) -> dict[Key, int]:
+        return {}
 
     def keep(self, kind: str, key: str, value: Any) -> None:
         self._kept[kind][key] = value

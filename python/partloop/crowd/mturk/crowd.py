@@ -12,13 +12,12 @@ from partloop.crowd.mturk.api import Api, RequestRefused
 from partloop.crowd.mturk.hits import MOST_ASSIGNMENTS, Hit, batches, question
 from partloop.crowd.server import Server, photo_app
 from partloop.crowd.settings import CrowdSettings
-from partloop.crowd.tasks import MOST_SKIPS, Desk, Ledger, Order, Outcome, Task, missing
+from partloop.crowd.tasks import MOST_SKIPS, Desk, Key, Ledger, Order, Outcome, Task, missing
 from partloop.errors import PartloopError
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = (0.1, 30.0)  # The pause doubles from the first to the second while nothing happens.
-Key = tuple[str, str]
 
 
 class MTurkCrowd:

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from pydantic import TypeAdapter, ValidationError
 
 from partloop.crowd.page import render_page
-from partloop.crowd.tasks import Task
+from partloop.crowd.tasks import Key, Task
 from partloop.crowd.verdicts import Refusal, Verdict
 from partloop.errors import PartloopError
 from partloop.labels import Answer
@@ -45,7 +45,7 @@ class Hit:
     finished: bool = False
 
     @property
-    def keys(self) -> list[tuple[str, str]]:
+    def keys(self) -> list[Key]:
         return [(image, task["category"]) for image, task in zip(self.images, self.tasks, strict=True)]
 
     def answers(self, worker: str, form: str) -> list[Answer | None]:
@@ -68,7 +68,7 @@ class Hit:
 
 
 def batches(
-    tasks: Sequence[Task], wanted: Counter[tuple[str, str]], size: int, checks: list[Task]
+    tasks: Sequence[Task], wanted: Counter[Key], size: int, checks: list[Task]
 ) -> Iterator[tuple[list[Task], int]]:
     """Each HIT's tasks, with one of `checks` while they last, and the assignments that all of them need."""
     waiting = sorted(tasks, key=lambda task: (-wanted[task.key], task.category))

@@ -10,7 +10,7 @@ function display(earlier) {
   if (!task) return showNotice("That was the last photo", "Thank you.", { label: "Submit the HIT", run: submit });
   sheet.show(task, DATA.briefs[task.category], earlier);
   tasks.slice(verdicts.length, verdicts.length + 3).forEach((next) => sheet.preload(next));
-  sheet.showProgress(verdicts.length, tasks.length - verdicts.length);
+  sheet.showProgress({ done: verdicts.length, total: tasks.length });
   $("back").disabled = !verdicts.length;
 }
 

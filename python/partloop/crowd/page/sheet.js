@@ -50,10 +50,11 @@ const sheet = {
     $("guide").classList.toggle("bare", !brief?.description && !brief?.examples.length);
   },
 
-  showProgress(done, left) {
-    const known = left !== null;
-    $("count").textContent = known ? `${done + 1} of ${done + Math.max(left, 1)}` : `${done} done`;
-    Object.assign($("progress"), { max: known ? done + Math.max(left, 1) : 1, value: known ? done : 0 });
+  // `done` photos came before this one. `total` is null if the work has no set end.
+  showProgress({ done, total, round }) {
+    $("round").textContent = round ? `Round ${round}` : "";
+    $("count").textContent = total ? `${done + 1} of ${total}` : `${done} done`;
+    Object.assign($("progress"), { max: total ?? 1, value: total ? done : 0 });
   },
 
   refresh() {
