@@ -26,6 +26,7 @@ from partloop.cli import main
 from partloop.demo.drawing import DISHES, SIZE
 from partloop.demo.photos import write_photos
 from partloop.formats import read_labels
+from partloop.loop.judging import stored_consensus
 from partloop.loop.project import Project
 
 DISH = next(iter(DISHES))
@@ -160,7 +161,9 @@ def test_a_team_labels_a_round_and_the_owner_overrules_it(terminal, look):
 
     bought = terminal.status()["answers"]
     with Project(terminal.folder) as project:
-        ((image, _, _, boxes),) = project.doubtful(1)
+        consensus = stored_consensus(project)
+    image, _ = worst = max(consensus.verdicts, key=lambda key: consensus.verdicts[key].doubt)
+    boxes = [found.box for found in consensus.verdicts[worst].objects]
     owner = Visitor(terminal.start("review"))
     task = owner.look()["tasks"][0]
     assert np.allclose(task["suggestion"], boxes)

@@ -11,13 +11,20 @@ from partloop.cli._rounds import project_folder
 @project_folder
 @click.option("--count", type=click.IntRange(min=1), default=30, show_default=True, help="Labels to look at.")
 def command(folder: Path, count: int) -> None:
-    """Confirm or correct the most doubtful labels in a browser. Your answer outranks the crowd's."""
+    """Confirm or correct labels in a browser. Your answer outranks the crowd's.
+
+    The crowd's most doubtful labels come first, then your own, from those that the detector disputes most.
+    """
     from partloop.loop.project import Project
     from partloop.loop.review import review
 
     with Project(folder) as project:
-        shown, answered = review(project, count)
-    if shown:
-        click.echo(f"You settled {answered} of {shown} labels. `partloop run {folder}` trains on them.")
+        offered, answered, has_news = review(project, count)
+    if not offered:
+        click.echo("No label is in doubt, and you have given none of your own.")
+    elif not answered:
+        click.echo("You answered nothing, so the labels are as they were.")
+    elif has_news:
+        click.echo(f"You settled {answered} of {offered} labels. `partloop run {folder}` trains on them.")
     else:
-        click.echo("No label is in doubt.")
+        click.echo(f"You confirmed {answered} of {offered} labels, and changed none.")

@@ -1,0 +1,71 @@
+"""What `partloop review` offers, and what it says."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from partloop.crowd.tasks import OWNER
+from partloop.labels import Answer
+from partloop.loop.sightings import Sighting, keep_sightings
+from partloop.sources import Photo
+
+BOX, ELSEWHERE = (10.0, 10.0, 50.0, 50.0), (60.0, 60.0, 90.0, 90.0)
+
+
+@pytest.fixture
+def project(new_project):
+    return new_project(crowd="me")
+
+
+def label(project, name, *boxes, worker=OWNER):
+    project.store.add_photo(Photo(f"{name}.jpg", name, 100, 100, ""))
+    project.store.add_answer(Answer(name, "pizza", worker, boxes))
+
+
+@pytest.fixture
+def sit(project, cli, monkeypatch):
+    """The owner answers `count` labels and presses Ctrl-C. Returns the photos offered, and the last words."""
+
+    def sit(count=0, boxes=None):
+        offered = []
+
+        def open_crowd(kind, settings, folder, desk, ledger):
+            def ask(order):
+                offered.extend(task.image for task in order.tasks)
+                for task in order.tasks[:count]:
+                    desk.record(Answer(*task.key, OWNER, boxes or task.suggestion))
+                raise KeyboardInterrupt
+
+            return SimpleNamespace(ask=ask, close=lambda: None)
+
+        monkeypatch.setattr("partloop.loop.review.open_live_crowd", open_crowd)
+        return offered, cli("review", project.folder).stdout
+
+    return sit
+
+
+def test_own_labels_follow_the_doubtful_ones_from_the_most_disputed(project, sit):
+    given = {"misplaced": [ELSEWHERE], "overlooked": [], "right": [BOX], "empty": [], "unseen": [BOX]}
+    for name, boxes in given.items():
+        label(project, name, *boxes)
+    label(project, "crowd's", BOX, worker="ann")
+    beliefs = {"misplaced": 0.9, "overlooked": 0.9, "right": 0.9, "empty": 0.05}
+    seen = {(name, "pizza"): [Sighting(BOX, belief - 0.5, belief)] for name, belief in beliefs.items()}
+    keep_sightings(project.store, "held-out", seen)
+    assert sit()[0] == ["crowd's", "misplaced", "overlooked", "unseen", "right", "empty"]
+
+
+def test_a_confirmed_label_waits_until_the_others_have_had_their_turn(project, sit):
+    for name in "cba":
+        label(project, name, BOX)
+    assert ["".join(sit(1)[0]) for _ in range(4)] == ["abc", "bca", "cab", "abc"]
+
+
+def test_it_advises_a_run_only_after_a_change(project, sit):
+    assert "none of your own" in sit()[1]
+    for name in "ab":
+        label(project, name, ELSEWHERE)
+    assert sit()[1] == "You answered nothing, so the labels are as they were.\n"
+    assert sit(1)[1] == "You confirmed 1 of 2 labels, and changed none.\n"
+    assert sit(1, (BOX,))[1].startswith("You settled 1 of 2 labels. `partloop run")
+    assert [photo.annotations[0].box for photo in project.labels().photos] == [BOX, ELSEWHERE]
