@@ -1,5 +1,6 @@
 """A project on disk, and all that can be done with one."""
 
+import difflib
 import fcntl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,14 +14,15 @@ from partloop.loop.ledger import StoreLedger
 from partloop.loop.settings import checked_settings
 from partloop.loop.settings_file import moved_paths, read_settings, write_settings
 from partloop.loop.store import Store
+from partloop.project_files import MODEL_FILE, is_project
+from partloop.project_files import SETTINGS_FILE as SETTINGS_FILE
 from partloop.threads import limit_blas
 
 if TYPE_CHECKING:
-    from partloop.boxes import Box
     from partloop.labels import Labels
     from partloop.loop.importing import Imported
 
-SETTINGS_FILE, STORE_FILE, MODEL_FILE = "partloop.toml", "partloop.sqlite", "model.partloop"
+STORE_FILE = "partloop.sqlite"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +38,8 @@ class Project:
 
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder).absolute()
-        if not (self.folder / SETTINGS_FILE).is_file():
-            raise PartloopError(f"{folder} has no {SETTINGS_FILE}; start a project with `partloop init`")
+        if not is_project(self.folder):
+            raise PartloopError(_why_no_project(Path(folder)))
         self.settings = read_settings(self.folder / SETTINGS_FILE)
         self.store = Store(self.folder / STORE_FILE)
         self.model_path = self.folder / MODEL_FILE
@@ -131,17 +133,6 @@ class Project:
             raise PartloopError(f"{len(skipped)} photos could not be written, such as {skipped[0]}")
         return labels
 
-    def doubtful(self, count: int) -> "list[tuple[str, str, float, tuple[Box, ...]]]":
-        """(photo, category, the probability that its label is right, its boxes), most doubtful first."""
-        from partloop.loop.judging import stored_consensus
-
-        ranked = sorted(stored_consensus(self).verdicts.items(), key=lambda item: -item[1].doubt)
-        return [
-            (*key, 1 - verdict.doubt, tuple(found.box for found in verdict.objects))
-            for key, verdict in ranked[:count]
-            if verdict.doubt > 0
-        ]
-
     def import_labels(
         self, path: Path | str, *, examples: bool = False, images: Path | None = None
     ) -> "Imported":
@@ -153,6 +144,20 @@ class Project:
 
         with self.locked():
             return import_labels(self, Path(path), examples, images)
+
+
+def _why_no_project(path: Path) -> str:
+    if not path.exists():
+        beside = [found.parent.name for found in path.parent.glob(f"*/{SETTINGS_FILE}")]
+        close = difflib.get_close_matches(path.name, beside, n=1)
+        return f"there is no folder {path}" + (f"; did you mean {path.parent / close[0]}?" if close else "")
+    if (path / STORE_FILE).exists():
+        return f"{path} has a project's answers, but its {SETTINGS_FILE} is missing; put that file back"
+    if home := next(filter(is_project, path.parents), None):
+        return f"{path} is a {'folder' if path.is_dir() else 'file'} in a project; name the project: {home}"
+    if not path.is_dir():
+        return f"{path} is a file; name a project's folder"
+    return f"{path} has no {SETTINGS_FILE}; start a project with `partloop init`"
 
 
 def _plain(value: object) -> object:
