@@ -45,7 +45,7 @@ def report(photo):
         rounds=rounds(3),
         workers=[WorkerRow(MARKUP, 40, 0.1, careless=True), WorkerRow("second", 1, 1.0)],
         doubtful=[DoubtfulLabel(photo, MARKUP, 0.4, answers)],
-        trials=[Trial(photo, MARKUP, ELSEWHERE, 1.25)],
+        trials=[Trial(photo, MARKUP, ELSEWHERE, 1.25, astray=True)],
         filters={MARKUP: [np.ones((3, 4, 32), np.float32)]},
         notes=[MARKUP],
     )
@@ -82,6 +82,23 @@ def test_a_report_is_repeatable_and_escaped(report, tmp_path):
     assert text == (tmp_path / "second.html").read_text()
     assert "<b id=" not in text and "javascript:" not in text
     assert "F by cross-validation" in text and "F on the test set" not in text
+    assert "harmonic mean" in text
+
+
+@pytest.mark.parametrize("width", [1280, 660, 390])
+def test_no_table_is_cut_off_and_every_score_is_named(browser, report, tmp_path, width):
+    write_report(report, tmp_path / "report.html")
+    runs = [Run(MARKUP, rounds(3), facts={MARKUP: MARKUP}), Run("other", rounds(3))]
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    for path in (tmp_path / "report.html", write_comparison(runs, tmp_path, [MARKUP])):
+        page.goto(path.as_uri())
+        assert page.locator("#injected").count() == 0
+        assert page.locator("html, .card, .scroll, td").evaluate_all(
+            "all => all.every(one => one.scrollWidth <= one.clientWidth)"
+        )
+        label = page.locator(".stacked td").last.evaluate("td => getComputedStyle(td, '::before').content")
+        assert page.locator(".stacked th").last.is_visible() == (label == "none")
+    page.close()
 
 
 @pytest.mark.parametrize(
@@ -102,10 +119,9 @@ def test_a_lost_photo_is_named_and_left_out(report, photo, tmp_path, caplog):
 def test_only_mistakes_are_shown_and_every_kind_gets_its_turn(photo):
     empty = replace(photo, annotations=[])
     ignored = replace(photo, annotations=[Annotation(MARKUP, BOX, ignore=True)])
-    right = [(photo, BOX, 9), (empty, BOX, -9), (ignored, BOX, 9), (ignored, BOX, -9)]
-    right.append((ignored, (110, 60, 150, 100), 9))  # One of a crowd of objects.
-    wrong = [(empty, BOX, 4), (empty, BOX, 5), (photo, BOX, -2), (photo, ELSEWHERE, 1)]
-    pictures = mistake_pictures(Trial(where, MARKUP, box, margin) for where, box, margin in right + wrong)
+    right = [(photo, 9, False), (empty, -9, True), (ignored, 9, False), (ignored, -9, False)]
+    wrong = [(empty, 4, True), (empty, 5, True), (photo, -2, False), (photo, 1, True)]
+    pictures = mistake_pictures(Trial(where, MARKUP, BOX, *outcome) for where, *outcome in right + wrong)
     assert [picture.headline for picture in pictures] == ["false alarm", "missed", "misplaced", "false alarm"]
     assert pictures[0].remarks[0][0] == "5.00 above the threshold"
 
@@ -130,3 +146,25 @@ def test_a_comparison_has_each_of_the_papers_plots(tmp_path):
     assert set(plots) == {"f", "f-by-answers", "positives", "tasks", "experts", "label-accuracy"}
     assert {MARKUP, f"{MARKUP}, experts only"} <= set(plots["experts"].getroot().itertext())
     assert "0.30 to 0.70" in text and "<b id=" not in text
+
+
+def test_a_comparison_explains_itself(tmp_path):
+    runs = [
+        Run(name, rounds(3), facts={"Features": "deep", "Strategy": name}, categories=2)
+        for name in ("near", "far")
+    ]
+    header, body = write_comparison(runs, tmp_path).read_text().split("<main>")
+    assert "<dd>deep" in header and "<dd>on the test set" in header and "Strategy" not in header
+    assert "Strategy: far" in body and '"Answers a category">75<' in body
+    assert all(f"<dt>{term}</dt>" in body for term in ("F", "Strategy", "Positives", "Labels right"))
+
+
+@pytest.mark.parametrize(
+    ("scores", "low", "high"), [([0.58, 0.74], 0.55, 0.75), ([0], 0, 0.05), ([1], 0.95, 1), ([0, 1], 0, 1)]
+)
+def test_a_comparisons_axis_fits_its_scores(tmp_path, scores, low, high):
+    write_comparison([Run("only", rounds(1, f)) for f in scores], tmp_path)
+    groups = ElementTree.parse(tmp_path / "f.svg").iterfind(".//{*}g[@id]")
+    ticks = [float("".join(group.itertext())) for group in groups if group.get("id").startswith("ytick")]
+    assert (ticks[0], ticks[-1]) == pytest.approx((low, high), abs=0.02)
+    assert ticks[0] >= 0 and ticks[-1] <= 1

@@ -10,18 +10,21 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from partloop.boxes import iou_matrix
+import numpy as np
+
 from partloop.crowd.replay import ByTrailingPath
+from partloop.detector.evaluation import match
 from partloop.errors import PartloopError
 from partloop.labels import Labels
 from partloop.loop.history import Round
 from partloop.loop.inputs import Inputs, read_labels_of
 from partloop.loop.judging import stored_consensus
-from partloop.loop.project import SETTINGS_FILE, Project
+from partloop.loop.project import Project
 from partloop.loop.reporting import facts, round_row, worker_rows
-from partloop.loop.settings import LIVE_CROWDS, checked_settings
+from partloop.loop.settings import LIVE_CROWDS, PAPER, Settings, checked_settings
 from partloop.loop.settings_file import moved_paths, read_choices
 from partloop.pools import on_cluster, spread
+from partloop.project_files import SETTINGS_FILE
 from partloop.report import Run, write_comparison
 
 log = logging.getLogger(__name__)
@@ -41,7 +44,7 @@ class Entry:
 
 
 def compare(
-    project: Project,
+    project: Project | Path | str,
     setups: Mapping[str, Mapping[str, Any]],
     out: Path | str,
     *,
@@ -56,13 +59,17 @@ def compare(
     `experts` runs each again with only the workers who did ten tasks. `truth`, the search photos' true
     labels, gives the labels' accuracy. The project itself is not touched, and finished rounds are kept.
     """
+    if not isinstance(project, Project):
+        # Only its folder and settings are read, and they outlast the store.
+        with Project(project) as opened:
+            project = opened
     if project.settings.crowd_kind in LIVE_CROWDS:
         raise PartloopError(
             "compare asks each question many times, so it needs a replay: or simulated: crowd"
         )
     out = Path(out).absolute()
     base = moved_paths(read_choices(project.folder / SETTINGS_FILE), project.folder, out / "runs")
-    entries = []
+    entries, notes = [], []
     for name, changes in setups.items():
         for only_experts in (False, True) if experts else (False,):
             for seed in range(project.settings.seed, project.settings.seed + seeds):
@@ -72,6 +79,7 @@ def compare(
                 checked = checked_settings(settings)
                 if checked.crowd_kind in LIVE_CROWDS:
                     raise PartloopError(f"the set-up {name} needs a replay: or simulated: crowd")
+                notes += _overrides(checked, changes)
                 folder = (
                     out
                     / "runs"
@@ -80,8 +88,29 @@ def compare(
                 known = Path(truth).absolute() if truth else None
                 entries.append(Entry(name, folder, settings, rounds or checked.rounds, known, only_experts))
     runs = list(spread(partial(play, threads=1 if on_cluster() else threads), entries, threads=1, batch=1))
-    write_comparison(runs, out, facts(project) | {"Seeds": str(seeds)})
+    write_comparison(runs, out, list(dict.fromkeys(notes)))
     return runs
+
+
+def _overrides(settings: Settings, changes: Mapping[str, Any]) -> list[str]:
+    """A note, if a set-up that goes by the paper's name is not quite the paper's."""
+    departures = [
+        f"{name} is {getattr(settings, name)}, not {value}"
+        for name, value in PAPER.items()
+        if settings.preset == "paper" and name not in changes and getattr(settings, name) != value
+    ]
+    return (
+        [f"The project's settings override the paper preset: {'; '.join(departures)}."] if departures else []
+    )
+
+
+def _facts(settings: Settings) -> dict[str, str]:
+    first, later = settings.first, settings.candidates
+    return facts(settings) | {
+        "New photos a round": f"{later} a category"
+        + ("" if first == later else f", but {first} in the first"),
+        "Answers a photo": str(settings.answers_per_photo or "until settled"),
+    }
 
 
 def play(entry: Entry, threads: int | None = None) -> Run:
@@ -98,12 +127,20 @@ def play(entry: Entry, threads: int | None = None) -> Run:
 
         project.run(entry.rounds, threads=threads, on_round=note)
         accuracy = project.store.kept("loop/label-accuracy")
-        rows = [round_row(done, accuracy.get(str(done.round))) for done in project.status().rounds]
-        return Run(entry.name, rows[: entry.rounds], worker_rows(stored_consensus(project)), entry.experts)
+        rows = [round_row(project, done, accuracy.get(str(done.round))) for done in project.status().rounds]
+        return Run(
+            entry.name,
+            rows[: entry.rounds],
+            worker_rows(stored_consensus(project)),
+            entry.experts,
+            _facts(project.settings),
+            categories=len(project.settings.categories),
+            cross_validated=not project.settings.test,
+        )
 
 
 def label_accuracy(labels: Labels, truth: Labels, inputs: Inputs) -> float | None:
-    """A label is right if it rightly has no box, or if its surest box has IoU 0.5 with a true one."""
+    """A label is right if it rightly has no box, or if its surest box matches a true one."""
     true_photos = ByTrailingPath((photo.name, photo) for photo in truth.photos)
     right = []
     for photo in labels.photos:
@@ -111,7 +148,11 @@ def label_accuracy(labels: Labels, truth: Labels, inputs: Inputs) -> float | Non
         for category in photo.checked or () if true_photo else ():
             assert true_photo
             ours, true = (
-                [o.box for o in one.objects(category) if not o.ignore] for one in (photo, true_photo)
+                [o.box for o in photo.objects(category) if not o.ignore],
+                true_photo.objects(category),
             )
-            right.append(iou_matrix(ours[:1], true).max(initial=0) >= 0.5 if ours else not true)
+            if not ours:
+                right.append(all(o.ignore for o in true))
+            elif (verdict := match(np.array(ours[:1], np.float32), true)[0]) >= 0:
+                right.append(verdict == 1)
     return fmean(right) if right else None

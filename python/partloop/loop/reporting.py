@@ -6,12 +6,18 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from partloop.consensus import Consensus
+from partloop.crowd.tasks import OWNER
 from partloop.detector import Detections, Model, load
+from partloop.detector.evaluation import match
 from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
 from partloop.loop.history import Round, Standing, read_rounds
 from partloop.loop.judging import is_set_aside, stored_consensus
 from partloop.loop.learning import best_sightings
+from partloop.loop.review import in_doubt
+from partloop.loop.settings import Settings
 from partloop.report import DoubtfulLabel, Report, RoundRow, Scores, Trial, WorkerRow, write_report
 
 if TYPE_CHECKING:
@@ -44,22 +50,31 @@ def _kept_trials(project: "Project") -> list[Trial]:
         photo.credit = Credit(**kept["credit"]) if kept["credit"] else None
         for category, best in kept["best"].items():
             box, margin, _ = best[0] if best else (None, -1.0, 0.0)
-            trials.append(Trial(photo, category, box and tuple(box), margin))
+            astray = bool(box and match(np.array([box], np.float32), photo.objects(category))[0] == 0)
+            trials.append(Trial(photo, category, box and tuple(box), margin, astray))
     return trials
 
 
-def round_row(done: Round, label_accuracy: float | None = None) -> RoundRow:
+def round_row(project: "Project", done: Round, label_accuracy: float | None = None) -> RoundRow:
     def scores(row: Standing) -> Scores:
         return Scores(row.f, row.precision, row.recall, row.ap50)
 
-    categories = {name: scores(row) for name, row in done.categories.items()}
-    return RoundRow(
-        done.round, done.answers, done.spent, done.positives, scores(done), categories, label_accuracy
-    )
+    mean, categories = None, {}
+    if _had_detector(project, done):
+        mean, categories = scores(done), {name: scores(row) for name, row in done.categories.items()}
+    return RoundRow(done.round, done.answers, done.spent, done.positives, mean, categories, label_accuracy)
+
+
+def _had_detector(project: "Project", done: Round) -> bool:
+    """A round without one is stored with scores of 0, which a very poor detector can also earn."""
+    has_scored = any(row.ap50 or row.estimate for row in done.categories.values())
+    return has_scored or any(project.folder.glob(f"models/round-{done.round}[.-]*"))
 
 
 def worker_rows(consensus: Consensus) -> list[WorkerRow]:
-    return [WorkerRow(name, row.tasks, row.score, row.careless) for name, row in consensus.workers.items()]
+    """The owner is left out: their answers are the labels, so they would always score 1."""
+    workers = consensus.workers.items()
+    return [WorkerRow(name, row.tasks, row.score, row.careless) for name, row in workers if name != OWNER]
 
 
 def _doubtful(project: "Project", consensus: Consensus) -> list[DoubtfulLabel]:
@@ -67,24 +82,27 @@ def _doubtful(project: "Project", consensus: Consensus) -> list[DoubtfulLabel]:
     for answer in project.store.answers():
         answers[answer.image, answer.category].append(answer)
     doubtful = []
-    for key, verdict in sorted(consensus.verdicts.items(), key=lambda item: -item[1].doubt)[:_MOST_DOUBTFUL]:
+    for key in in_doubt(consensus)[:_MOST_DOUBTFUL]:
+        verdict = consensus.verdicts[key]
         stored, annotations = project.store.photo(key[0]), [*verdict.objects, *verdict.disputed]
         path = project.photo_folder / stored.file
         photo = LabelledPhoto(
             stored.name, path, stored.width, stored.height, annotations, None, stored.credit
         )
-        doubtful += [DoubtfulLabel(photo, key[1], verdict.doubt, answers[key])] if verdict.doubt > 0 else []
+        doubtful.append(DoubtfulLabel(photo, key[1], verdict.doubt, answers[key]))
     return doubtful
 
 
-def facts(project: "Project") -> dict[str, str]:
+def facts(settings: Settings) -> dict[str, str]:
     """The settings that shape a result, without this computer's paths."""
-    settings = project.settings
     crowds = {"replay": "replayed answers", "simulated": "simulated"}
     return {
         "Categories": ", ".join(settings.categories),
         "Photos": settings.source.partition(":")[0],
         "Crowd": crowds.get(settings.crowd_kind, settings.crowd),
+        "Features": settings.features,
+        "Strategy": settings.strategy,
+        "Consensus": settings.consensus,
     }
 
 
@@ -99,11 +117,10 @@ def refresh_report(project: "Project") -> Path:
             is_set_aside(settings, v) for v in consensus.verdicts.values()
         ),
     }
-    method = {"Features": settings.features, "Strategy": settings.strategy, "Consensus": settings.consensus}
     report = Report(
         project.folder.resolve().name,
-        facts(project) | method,
-        [round_row(done) for done in rounds],
+        facts(settings),
+        [round_row(project, done) for done in rounds],
         rounds[-1].measured_by != "test set" if rounds else not settings.test,
         worker_rows(consensus),
         _doubtful(project, consensus),

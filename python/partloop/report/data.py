@@ -61,6 +61,8 @@ class Trial:
     box: Box | None
     margin: float
     """The window's score less the threshold."""
+    astray: bool
+    """Whether the window matches neither a true box nor an ignored region."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +75,7 @@ class Report:
     """Whether the scores are estimates from the crowd's own labels, for want of a test set."""
     workers: Sequence[WorkerRow] = ()
     doubtful: Sequence[DoubtfulLabel] = ()
-    """The page shows the most doubtful twelve."""
+    """The most doubtful first. The page shows twelve."""
     trials: Sequence[Trial] = ()
     """The page shows the twelve worst mistakes among them."""
     filters: Mapping[str, Sequence[NDArray[Any]]] = field(default_factory=dict)
@@ -91,3 +93,8 @@ class Run:
     workers: Sequence[WorkerRow] = ()
     experts: bool = False
     """Whether it kept only experts. It is drawn against the runs of its name that kept everyone."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """Its settings. Those that all runs share are shown under the title, and the rest beside its name."""
+    categories: int = 1
+    """How many categories its counts are summed over."""
+    cross_validated: bool = False

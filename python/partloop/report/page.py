@@ -41,7 +41,7 @@ def _progress(rounds: Sequence[RoundRow], scored: Sequence[RoundRow]) -> list[Ch
             )
     if rounds:
         line = Line("photos with a box", colour(2), [r.round for r in rounds], [r.positives for r in rounds])
-        charts.append(line_chart("Positives by round", [line], "Round", "Positives so far", shares=False))
+        charts.append(line_chart("Positives by round", [line], "Round", "Positives so far", scale="counts"))
     return charts
 
 
@@ -52,7 +52,7 @@ def _scores(title: str, rounds: Sequence[RoundRow], x_label: str, x_of: Callable
         Line("precision", colour(0), x, [mean.precision for mean in means]),
         Line("recall", colour(1), x, [mean.recall for mean in means]),
     ]
-    return line_chart(title, lines, x_label, "Mean over the categories", shares=True)
+    return line_chart(title, lines, x_label, "Mean over the categories", scale="shares")
 
 
 def _by_category(rounds: Sequence[RoundRow]) -> Chart:
@@ -60,4 +60,4 @@ def _by_category(rounds: Sequence[RoundRow]) -> Chart:
     for index, name in enumerate(rounds[-1].categories):
         rows = [row for row in rounds if name in row.categories]
         lines.append(Line(name, colour(index), [r.round for r in rows], [r.categories[name].f for r in rows]))
-    return line_chart("F by category", lines, "Round", "F", shares=True)
+    return line_chart("F by category", lines, "Round", "F", scale="shares")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from partloop.boxes import Box, area, as_array, intersection, iou_matrix
+from partloop.boxes import Box
 from partloop.labels import LabelledPhoto
 from partloop.photos import PhotoError, photo_size, read_photo
 from partloop.report.charts import colour
@@ -47,8 +47,7 @@ _Draft = tuple[LabelledPhoto, list[Mark], str, str, list[tuple[str, str]]]
 
 
 def doubtful_pictures(labels: Iterable[DoubtfulLabel]) -> list[Picture]:
-    ranked = sorted((label for label in labels if label.doubt > 0), key=lambda label: -label.doubt)
-    return list(islice(_developed(map(_doubtful, ranked)), SHOWN))
+    return list(islice(_developed(map(_doubtful, labels)), SHOWN))
 
 
 def _doubtful(label: DoubtfulLabel) -> _Draft:
@@ -77,13 +76,10 @@ def mistake_pictures(trials: Iterable[Trial]) -> list[Picture]:
 
 
 def _fault(trial: Trial) -> str:
-    objects = trial.photo.objects(trial.category)
-    present = [item.box for item in objects if not item.ignore]
+    present = any(not item.ignore for item in trial.photo.objects(trial.category))
     if trial.box is None or trial.margin < 0:
         return "missed" if present else ""
-    box, ignored = as_array(trial.box), as_array([item.box for item in objects if item.ignore])
-    # As in the scores, a window that lies mostly on an ignored region is no mistake.
-    if (iou_matrix(box, present) >= 0.5).any() or (intersection(box, ignored) >= 0.5 * area(box)).any():
+    if not trial.astray:
         return ""
     return "misplaced" if present else "false alarm"
 
