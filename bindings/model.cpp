@@ -64,7 +64,6 @@ void bind_structure(py::module_& module) {
       .def_readonly("max_iou", &Category::max_iou)
       .def_readonly("max_cover", &Category::max_cover)
       .def_property_readonly("interval", [](const Category& category) { return category.pyramid.interval; })
-      .def_property_readonly("ring", [](const Category& category) { return category.pyramid.ring; })
       .def_property_readonly("pad_x", [](const Category& category) { return category.pyramid.pad_x; })
       .def_property_readonly("pad_y", [](const Category& category) { return category.pyramid.pad_y; })
       .def_property_readonly("patches", [](const Category& category) { return category.grid.patches; });

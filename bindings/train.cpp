@@ -44,7 +44,6 @@ void bind_training(py::module_& module) {
       .def_readonly("category", &TrainResult::category)
       .def_readonly("left_out", &TrainResult::left_out)
       .def_readonly("validated", &TrainResult::validated)
-      .def_readonly("warm_started", &TrainResult::warm_started)
       .def(
           "held_out",
           [](const TrainResult& self, std::size_t photo) { return to_arrays(self.held_out.at(photo)); },

@@ -59,7 +59,6 @@ class Category:
     max_iou: float
     max_cover: float
     interval: int
-    ring: int
     pad_x: int
     pad_y: int
     patches: int
@@ -113,7 +112,6 @@ class TrainResult:
     category: Category
     left_out: list[tuple[int, int]]
     validated: bool
-    warm_started: bool
     def held_out(self, photo: int) -> _Found: ...
 
 class Trainer:

@@ -1,8 +1,14 @@
-"""Writing files so that a crash never leaves half of one."""
+"""Writing files so that neither a crash nor a second process spoils one."""
 
+import fcntl
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
+
+from partloop.errors import PartloopError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -17,6 +23,20 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusively(path: Path, refusal: str) -> Iterator[BinaryIO]:
+    """The file, open to read and append. The system unlocks it when its process ends, however it ends."""
+    with path.open("a+b") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise PartloopError(refusal) from None
+        try:
+            yield file
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)  # A child process may still hold the file open.
 
 
 def require_writable(path: Path) -> None:

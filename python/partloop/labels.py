@@ -6,6 +6,9 @@ from pathlib import Path
 
 from partloop.boxes import Box
 
+Key = tuple[str, str]
+"""A question: a photo's name and a category."""
+
 
 @dataclass(frozen=True, slots=True)
 class Credit:

@@ -15,6 +15,7 @@ from partloop.detector.model import PathLike
 from partloop.detector.training import report
 from partloop.formats import as_labels
 from partloop.labels import LabelledPhoto, Labels
+from partloop.pooling import as_shares
 from partloop.pools import map_in_order
 
 if TYPE_CHECKING:
@@ -94,7 +95,6 @@ class Trainer(detector.Trainer):
 
 
 def _sightings(model: Model, photo: LabelledPhoto, found: Detections) -> "Sightings":
-    from partloop.context.regions import as_shares
     from partloop.context.rescoring import Sightings
 
     assert found.size

@@ -1,5 +1,6 @@
 """What the loop hands to the report and to a comparison."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -20,9 +21,7 @@ def test_a_round_with_no_model_has_no_scores_but_a_useless_model_has(new_project
     project.run(1)
     page = project.write_report().read_text()
     assert "no detector yet" in page and 'data-label="F"' not in page
-    (project.folder / "models").mkdir(exist_ok=True)
-    (project.folder / "models" / "round-1.partloop").touch()
-    assert round_row(project, project.status().rounds[0]).mean.f == 0
+    assert round_row(replace(project.status().rounds[0], trained=True)).mean.f == 0
 
 
 @pytest.mark.usefixtures("untrained")

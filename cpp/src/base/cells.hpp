@@ -7,6 +7,10 @@ namespace partloop {
 
 /// Feature channels come in multiples of this, so that every instruction set's vectors divide them.
 constexpr int kChannelMultiple = 8;
+/// 18 signed orientations, 9 unsigned ones, 4 texture energies and the truncation channel.
+constexpr int kHogChannels = 32;
+/// The farthest that a part may move, in cells.
+constexpr int kMaxReach = 32;
 
 /// Cells of `channels` floats each. Outside them every cell is (0, ..., 0, 1): the truncation channel.
 struct Cells {

@@ -6,8 +6,6 @@
 
 namespace partloop {
 
-constexpr int kMaxReach = 32;
-
 /// out[i] = the dot product of `filter` with the cells that start at corners[i], whose rows are `stride`
 /// apart. `corners` and `out` have room for `count` rounded up to a multiple of 8.
 PARTLOOP_KERNEL(void, correlate_at,

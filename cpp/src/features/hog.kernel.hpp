@@ -3,10 +3,9 @@
 
 #include "features/resample.kernel.hpp"
 
-namespace partloop {
+#include "base/cells.hpp"
 
-/// 18 signed orientations, 9 unsigned ones, 4 texture energies and the truncation channel.
-constexpr int kHogChannels = 32;
+namespace partloop {
 
 /// The cells along a side of `pixels`. The outer ring of the grid is dropped.
 constexpr int hog_cells(int pixels, int cell_size) {

@@ -5,8 +5,7 @@
 #include <limits>
 #include <set>
 
-#include "detect/score.kernel.hpp"
-#include "features/hog.kernel.hpp"
+#include "base/cells.hpp"
 #include "partloop/runtime.hpp"
 
 namespace partloop {

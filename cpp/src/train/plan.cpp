@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "features/hog.kernel.hpp"
+#include "base/cells.hpp"
 
 namespace partloop {
 namespace {

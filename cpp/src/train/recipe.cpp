@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "features/hog.kernel.hpp"
+#include "base/cells.hpp"
 
 namespace partloop {
 namespace {

@@ -14,7 +14,5 @@ project_folder = click.argument("folder", metavar="DIR", type=click.Path(path_ty
 def print_round(done: "Round") -> None:
     basis = "on the test set" if done.measured_by == "test set" else "estimated by cross-validation"
     money = f", ${done.spent:.2f}" if done.spent else ""
-    click.echo(
-        f"Round {done.round}: F {done.f:.3f}, AP {done.ap50:.3f} {basis}"
-        f" ({done.answers} answers, {done.positives} positives{money})"
-    )
+    scores = f"F {done.f:.3f}, AP {done.ap50:.3f} {basis}" if done.trained else "no detector yet"
+    click.echo(f"Round {done.round}: {scores} ({done.answers} answers, {done.positives} positives{money})")

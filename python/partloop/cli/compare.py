@@ -66,9 +66,8 @@ def command(
         if ends:
             f, answers = (
                 fmean(end.mean.f if end.mean else 0 for end in ends),
-                fmean(end.answers for end in ends),
+                fmean(end.answers for end in ends) / len(project.settings.categories),
             )
-            click.echo(
-                f"{name}{', experts only' if only_experts else ''}: F {f:.3f} after {answers:.0f} answers"
-            )
+            who = ", experts only" if only_experts else ""
+            click.echo(f"{name}{who}: F {f:.3f} after {answers:.0f} answers a category")
     click.echo(f"Plots: {out / 'comparison.html'}")

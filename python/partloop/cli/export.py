@@ -17,14 +17,9 @@ def command(folder: Path, out: Path, format_: str | None) -> None:
 
     OUT is a file if it ends in .csv or .json, and otherwise a folder, which gets copies of the photos.
     """
-    from partloop.formats import format_for
-    from partloop.loop.inputs import Inputs
     from partloop.loop.project import Project
-    from partloop.outputs import refuse_inputs
 
-    format_ = format_for(out, format_)
     with Project(folder) as project:
-        refuse_inputs(out, Inputs(project.settings, project.folder).places)
         labels = project.export(out, format_)
     for note in labels.notes:
         click.echo(note, err=True)

@@ -2,14 +2,13 @@
 
 from partloop.consensus.merging import METHODS, merge_answers
 from partloop.consensus.plain import Merged, merge
-from partloop.consensus.results import Consensus, Evidence, Question, Verdict, WorkerRecord
+from partloop.consensus.results import Consensus, Evidence, Verdict, WorkerRecord
 
 __all__ = [
     "METHODS",
     "Consensus",
     "Evidence",
     "Merged",
-    "Question",
     "Verdict",
     "WorkerRecord",
     "merge",

@@ -8,9 +8,9 @@ import numpy as np
 from partloop.boxes import Floats
 from partloop.consensus.clusters import close_pairs, match_answers
 from partloop.consensus.groups import Flags, Ints, total
-from partloop.consensus.results import Question, Verdict, WorkerRecord
+from partloop.consensus.results import Verdict, WorkerRecord
 from partloop.consensus.table import Table
-from partloop.labels import Annotation
+from partloop.labels import Annotation, Key
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def overrule(table: Table, found: Estimate) -> Estimate:
     )
 
 
-def verdicts(table: Table, found: Estimate) -> dict[Question, Verdict]:
+def verdicts(table: Table, found: Estimate) -> dict[Key, Verdict]:
     objects = _annotations(table, found, found.accepted, ignore=False)
     disputed = _annotations(table, found, found.disputed, ignore=True)
     columns = (found.completeness, found.doubt, found.settled, table.answer_counts)

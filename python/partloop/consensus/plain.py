@@ -9,9 +9,9 @@ from typing import Any
 
 from partloop.boxes import Box
 from partloop.consensus.merging import merge_table
-from partloop.consensus.results import Question, Verdict, WorkerRecord
+from partloop.consensus.results import Verdict, WorkerRecord
 from partloop.errors import PartloopError
-from partloop.labels import Answer
+from partloop.labels import Answer, Key
 
 log = logging.getLogger(__name__)
 CORNERS = ("x1", "y1", "x2", "y2")
@@ -25,7 +25,7 @@ class Merged:
     labels: list[dict[str, Any]]
     """Rows of image, category, x1, y1, x2, y2 and probability. The corners are None for "no object"."""
     workers: dict[str, WorkerRecord]
-    verdicts: dict[Question, Verdict]
+    verdicts: dict[Key, Verdict]
 
 
 def merge(

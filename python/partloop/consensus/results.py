@@ -4,10 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from partloop.boxes import Box
-from partloop.labels import Annotation, Answer
-
-Question = tuple[str, str]
-"""(image, category): what one answer is about."""
+from partloop.labels import Annotation, Answer, Key
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,11 +15,11 @@ class Evidence:
     """Their answer settles a question, under every method."""
     known: Sequence[Answer] = ()
     """Examples and corrections. They outrank everyone, the last one first, and are checks on the workers."""
-    presence: Callable[[Mapping[Question, float]], Mapping[Question, float]] | None = None
+    presence: Callable[[Mapping[Key, float]], Mapping[Key, float]] | None = None
     """From the current probabilities of presence to the log-odds that the photos themselves give.
 
     A question's log-odds must not depend on its own probability. Questions may be left out."""
-    detections: Mapping[Question, Sequence[tuple[Box, float]]] = field(default_factory=dict)
+    detections: Mapping[Key, Sequence[tuple[Box, float]]] = field(default_factory=dict)
     """Boxes and their probabilities, from a detector that did not train on that photo."""
 
 
@@ -58,5 +55,5 @@ class WorkerRecord:
 class Consensus:
     """A question that nobody answered has no verdict: it is unlabelled, not a negative."""
 
-    verdicts: dict[Question, Verdict]
+    verdicts: dict[Key, Verdict]
     workers: dict[str, WorkerRecord]

@@ -10,9 +10,8 @@ import numpy as np
 
 from partloop.boxes import Floats, area, as_array
 from partloop.consensus.groups import Flags, Ints
-from partloop.consensus.results import Question
 from partloop.errors import PartloopError
-from partloop.labels import Answer
+from partloop.labels import Answer, Key
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -21,7 +20,7 @@ Name = TypeVar("Name", bound=Hashable)
 class Table:
     """Answers are sorted by question, then by arrival; boxes are sorted by answer."""
 
-    questions: list[Question]
+    questions: list[Key]
     workers: list[str]
     """The last two stand for the trusted answers and for the detector."""
     category: Ints

@@ -8,13 +8,13 @@ from typing import Any
 
 from partloop.boxes import Box, as_array
 from partloop.crowd.gallery import shown_jpeg
-from partloop.crowd.tasks import Brief, Desk, Key, Order, Outcome, Task, missing
+from partloop.crowd.tasks import Brief, Desk, Order, Outcome, Task, missing
 from partloop.errors import PartloopError
 from partloop.files import write_atomically
 from partloop.formats.label_studio import annotator, parse_result
 from partloop.formats.parsing import parse_json, read_text
 from partloop.formats.repairs import Repairs
-from partloop.labels import Answer
+from partloop.labels import Answer, Key
 from partloop.photos import is_stray
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from partloop.crowd.tasks import Desk, Key, Order, Task, missing
-from partloop.labels import Answer
+from partloop.crowd.tasks import Desk, Order, Task, missing
+from partloop.labels import Answer, Key
 
 _CHECK_EVERY = 10
 

@@ -7,14 +7,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from partloop.boxes import Box
-from partloop.labels import Answer
+from partloop.labels import Answer, Key
 
 OWNER = "me"
 """The worker name of the project's owner, whose answer settles a photo and outranks the crowd."""
 MOST_SKIPS = 3
 """A photo that this many people have skipped is shown to no one else."""
-Key = tuple[str, str]
-"""A question: a photo's name and a category."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,8 +8,9 @@ from partloop.demo.photos import write_photos
 from partloop.detector import draw, load
 from partloop.errors import PartloopError
 from partloop.loop.history import Round
-from partloop.loop.project import SETTINGS_FILE, Project
+from partloop.loop.project import Project
 from partloop.photos import find_photos, read_photo
+from partloop.project_files import SETTINGS_FILE
 
 _ROUNDS, _FIRST, _CANDIDATES, _TESTS, _PICTURES = 4, 8, 12, 30, 12
 _CROWD = "simulated:drawn/search.json"

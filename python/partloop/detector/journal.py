@@ -1,6 +1,5 @@
 """Detections as JSON lines, and a file of them that a stopped batch can go on with."""
 
-import fcntl
 import hashlib
 import json
 import math
@@ -12,6 +11,7 @@ from typing import Any, BinaryIO
 from partloop.detector.detections import Detections
 from partloop.detector.model import Model
 from partloop.errors import PartloopError
+from partloop.files import exclusively
 
 Record = dict[str, Any]
 _FORMAT = 1
@@ -63,9 +63,5 @@ class Journal:
 def open_journal(path: Path, model: Model, options: Mapping[str, Any]) -> Iterator[Journal]:
     digest = hashlib.sha256(model.core.to_bytes() + json.dumps(options, sort_keys=True).encode())
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a+b") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise PartloopError(f"another partloop is writing {path}") from None
+    with exclusively(path, f"another partloop is writing {path}") as file:
         yield Journal(file, f"{_FORMAT}-{digest.hexdigest()[:12]}")

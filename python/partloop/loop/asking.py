@@ -11,13 +11,12 @@ from partloop.crowd.money import MTURK_FEE_PERCENT, Rate
 from partloop.crowd.replay import ReplayCrowd
 from partloop.crowd.simulated import SimulatedCrowd, hire
 from partloop.crowd.tasks import OWNER, Brief, Crowd, Example, Order, Task
-from partloop.labels import Answer
+from partloop.labels import Answer, Key
 from partloop.loop.desk import StoreDesk
 from partloop.loop.inputs import Inputs
 from partloop.loop.ledger import StoreLedger
 from partloop.loop.settings import About
 from partloop.loop.sightings import Sightings
-from partloop.loop.store import Key
 
 if TYPE_CHECKING:
     from partloop.loop.project import Project

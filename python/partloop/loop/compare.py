@@ -127,7 +127,7 @@ def play(entry: Entry, threads: int | None = None) -> Run:
 
         project.run(entry.rounds, threads=threads, on_round=note)
         accuracy = project.store.kept("loop/label-accuracy")
-        rows = [round_row(project, done, accuracy.get(str(done.round))) for done in project.status().rounds]
+        rows = [round_row(done, accuracy.get(str(done.round))) for done in project.status().rounds]
         return Run(
             entry.name,
             rows[: entry.rounds],

@@ -4,8 +4,8 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from partloop.crowd.tasks import OWNER, Key
-from partloop.labels import Answer
+from partloop.crowd.tasks import OWNER
+from partloop.labels import Answer, Key
 from partloop.loop.store import Store
 
 _REVIEWS = "loop/reviews"

@@ -32,6 +32,8 @@ class Round(Standing):
     measured_by: str
     """Where the scores come from: "test set" or "cross-validation"."""
     categories: dict[str, Standing]
+    trained: bool = True
+    """False while no category has enough boxes for a detector."""
 
 
 def read_rounds(store: Store) -> list[Round]:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from partloop.consensus import Consensus
-from partloop.labels import Answer
+from partloop.labels import Answer, Key
 from partloop.loop.judging import Judge
 from partloop.loop.settings import Settings
-from partloop.loop.store import Key, Request
+from partloop.loop.store import Request
 from partloop.selection import STRATEGIES, Pool
 
 MOST_ANSWERS = 6

@@ -1,7 +1,6 @@
 """A project on disk, and all that can be done with one."""
 
 import difflib
-import fcntl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from partloop.errors import PartloopError
+from partloop.files import exclusively
 from partloop.loop.history import Round, read_rounds
 from partloop.loop.ledger import StoreLedger
 from partloop.loop.settings import checked_settings
 from partloop.loop.settings_file import moved_paths, read_settings, write_settings
 from partloop.loop.store import Store
-from partloop.project_files import MODEL_FILE, is_project
-from partloop.project_files import SETTINGS_FILE as SETTINGS_FILE
+from partloop.project_files import MODEL_FILE, SETTINGS_FILE, is_project
 from partloop.threads import limit_blas
 
 if TYPE_CHECKING:
@@ -79,17 +78,10 @@ class Project:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Refuse a second writer. The system releases the lock when its process ends, however it ends."""
-        with (self.folder / ".lock").open("ab") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise PartloopError(f"another partloop is already running on {self.folder}") from None
-            try:
-                self.store.number_categories(self.settings.categories)
-                yield
-            finally:
-                fcntl.flock(file, fcntl.LOCK_UN)
+        """Refuse a second writer."""
+        with exclusively(self.folder / ".lock", f"another partloop is already running on {self.folder}"):
+            self.store.number_categories(self.settings.categories)
+            yield
 
     def path_of(self, name: str) -> Path:
         return self.photo_folder / self.store.photo(name).file
@@ -122,10 +114,14 @@ class Project:
 
         return merged_labels(self)
 
-    def export(self, out: Path | str, format: str = "coco") -> "Labels":
-        """Write `labels()` as coco, voc, yolo or csv, and return them."""
-        from partloop.formats import write_labels
+    def export(self, out: Path | str, format: str | None = None) -> "Labels":
+        """Write `labels()` as coco, voc, yolo or csv, and return them. By default the suffix decides."""
+        from partloop.formats import format_for, write_labels
+        from partloop.loop.inputs import Inputs
+        from partloop.outputs import refuse_inputs
 
+        format = format_for(Path(out), format)
+        refuse_inputs(Path(out), Inputs(self.settings, self.folder).places)
         labels = self.labels()
         if not labels.photos:
             raise PartloopError(f"{self.folder} has no labels yet; `partloop run` gets some")

@@ -55,20 +55,14 @@ def _kept_trials(project: "Project") -> list[Trial]:
     return trials
 
 
-def round_row(project: "Project", done: Round, label_accuracy: float | None = None) -> RoundRow:
+def round_row(done: Round, label_accuracy: float | None = None) -> RoundRow:
     def scores(row: Standing) -> Scores:
         return Scores(row.f, row.precision, row.recall, row.ap50)
 
     mean, categories = None, {}
-    if _had_detector(project, done):
+    if done.trained:
         mean, categories = scores(done), {name: scores(row) for name, row in done.categories.items()}
     return RoundRow(done.round, done.answers, done.spent, done.positives, mean, categories, label_accuracy)
-
-
-def _had_detector(project: "Project", done: Round) -> bool:
-    """A round without one is stored with scores of 0, which a very poor detector can also earn."""
-    has_scored = any(row.ap50 or row.estimate for row in done.categories.values())
-    return has_scored or any(project.folder.glob(f"models/round-{done.round}[.-]*"))
 
 
 def worker_rows(consensus: Consensus) -> list[WorkerRow]:
@@ -120,7 +114,7 @@ def refresh_report(project: "Project") -> Path:
     report = Report(
         project.folder.resolve().name,
         facts(settings),
-        [round_row(project, done) for done in rounds],
+        [round_row(done) for done in rounds],
         rounds[-1].measured_by != "test set" if rounds else not settings.test,
         worker_rows(consensus),
         _doubtful(project, consensus),

@@ -58,4 +58,5 @@ def sum_up(
         spent=cents / 100,
         measured_by="test set" if test else "cross-validation",
         categories=standings,
+        trained=estimated is not None,
     )

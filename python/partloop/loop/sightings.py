@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from partloop.boxes import Box
-from partloop.loop.store import Key, Store
+from partloop.labels import Key
+from partloop.loop.store import Store
 
 
 class Sighting(NamedTuple):

@@ -13,12 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from partloop.errors import PartloopError
-from partloop.labels import Answer, Credit
+from partloop.labels import Answer, Credit, Key
 from partloop.sources import Photo
 
 VERSION = 1
-Key = tuple[str, str]
-"""A question: a photo's name and a category."""
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;

@@ -12,8 +12,9 @@ from partloop.crowd.mturk.api import Api, RequestRefused
 from partloop.crowd.mturk.hits import MOST_ASSIGNMENTS, Hit, batches, question
 from partloop.crowd.server import Server, photo_app
 from partloop.crowd.settings import CrowdSettings
-from partloop.crowd.tasks import MOST_SKIPS, Desk, Key, Ledger, Order, Outcome, Task, missing
+from partloop.crowd.tasks import MOST_SKIPS, Desk, Ledger, Order, Outcome, Task, missing
 from partloop.errors import PartloopError
+from partloop.labels import Key
 
 log = logging.getLogger(__name__)
 

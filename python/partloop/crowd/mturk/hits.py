@@ -11,10 +11,10 @@ from xml.etree import ElementTree
 from pydantic import TypeAdapter, ValidationError
 
 from partloop.crowd.page import render_page
-from partloop.crowd.tasks import Key, Task
+from partloop.crowd.tasks import Task
 from partloop.crowd.verdicts import Refusal, Verdict
 from partloop.errors import PartloopError
-from partloop.labels import Answer
+from partloop.labels import Answer, Key
 
 log = logging.getLogger(__name__)
 
