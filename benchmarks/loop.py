@@ -6,8 +6,10 @@ gives the full commands. The recorded answers come from a simulated crowd.
 
 import argparse
 import logging
+import shutil
 import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -37,11 +39,13 @@ SETUPS = {
     "all-negatives": {"negatives": "all"},
     "random": {"strategy": "random"},
     "no-looks": {},
+    "no-parts": {},
     "no-votes": {},
 }
 # What no setting turns off.
 REMOVALS = {
     "no-looks": lambda: patch.object(Judge, "hints", lambda *_: {}),
+    "no-parts": lambda: patch.object(Learner, "tiles", lambda *_: {}),
     "no-votes": lambda: patch.object(Learner, "sightings", lambda *_: {}),
 }
 
@@ -63,13 +67,23 @@ def label_errors(labels, truth):
     return counts
 
 
+def draw_photos(folder, count, seed):
+    """A folder source with `count` of each keyword's results, chosen at random."""
+    random = np.random.default_rng(seed)
+    for results in sorted((DISHES / "search").iterdir()):
+        (folder / results.name).mkdir(parents=True)
+        for photo in random.permutation(sorted(results.iterdir()))[:count]:
+            shutil.copy(photo, folder / results.name)
+    return f"folder:{folder}"
+
+
 def play(name, seed, options, truth):
     """F after each round (the last stands for those that did not run), the answers and the labels' errors."""
     settings = {
         "categories": "pizza,hamburger,fries,sushi",
         "source": f"folder:{DISHES / 'search'}",
         "crowd": f"replay:{DISHES / 'answers.csv'}",
-        "test": None if options.untrained else DISHES / "test.json",
+        "test": DISHES / "test.json",
         "first": 20,
         "candidates": 20,
         "max_answers": 200,
@@ -79,15 +93,17 @@ def play(name, seed, options, truth):
 
     def watched_fit(learner, labels):
         trained_on.append(labels)
-        return None if options.untrained else fit(learner, labels)
+        return fit(learner, labels)
 
     with ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if options.draws:
+            settings["source"] = draw_photos(folder / "search", 20 * options.rounds, seed)
         stack.enter_context(patch.object(Learner, "fit", watched_fit))
         stack.enter_context(patch("partloop.loop.run.refresh_report"))
         if name in REMOVALS:
             stack.enter_context(REMOVALS[name]())
-        project = stack.enter_context(Project.create(folder, **settings | SETUPS[name]))
+        project = stack.enter_context(Project.create(folder / "project", **settings | SETUPS[name]))
         project.run(options.rounds, threads=options.threads)
         rounds = project.status().rounds
     scores = [done.f for done in rounds] + [rounds[-1].f] * (options.rounds - len(rounds))
@@ -102,12 +118,11 @@ def main():
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--untrained", action="store_true", help="train no detector: quick, for labels alone")
+    parser.add_argument("--draws", action="store_true", help="each seed takes other search results")
     options = parser.parse_args()
     if unknown := set(options.setups) - set(SETUPS):
         parser.error(f"no set-up {', '.join(sorted(unknown))}")
     truth = {photo.name: photo for photo in read_labels(DISHES / "search.json").photos}
-    shown = 0 if options.untrained else options.rounds
     counts = [
         "Answers a category",
         "Positives",
@@ -116,11 +131,14 @@ def main():
         "Missed boxes",
         "False negatives",
     ]
-    columns = [*(f"F {number + 1}" for number in range(shown)), *counts]
+    columns = [*(f"F {number + 1}" for number in range(options.rounds)), *counts]
     print("| Set-up |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
     for name in options.setups or ["default", "paper-deep"]:
         mean = np.mean([play(name, seed, options, truth) for seed in range(options.seeds)], axis=0)
-        cells = [*(f"{f:.3f}" for f in mean[:shown]), *(f"{count:.0f}" for count in mean[options.rounds :])]
+        cells = [
+            *(f"{f:.3f}" for f in mean[: options.rounds]),
+            *(f"{count:.0f}" for count in mean[options.rounds :]),
+        ]
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 

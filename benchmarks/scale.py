@@ -1,6 +1,6 @@
 """What the store and selection cost as a project grows: microseconds a photo, so flat means linear.
 
-The photos are made-up rows with random 384-number summaries. A tenth of them have three answers each.
+The photos are made-up rows with random 384-number features. A tenth of them have three answers each.
 """
 
 import argparse
@@ -14,7 +14,8 @@ import numpy as np
 from partloop.labels import Answer
 from partloop.loop import planning
 from partloop.loop.desk import StoreDesk
-from partloop.loop.judging import Judge
+from partloop.loop.judging import Judge, newest
+from partloop.loop.likeness import tiles_of
 from partloop.loop.settings import checked_settings
 from partloop.loop.store import Store
 from partloop.sources import Photo
@@ -53,8 +54,10 @@ def measure(count, folder):
 
     settings = checked_settings({"categories": CATEGORIES, "candidates": 100})
     summaries = random.standard_normal((count, 384), dtype=np.float32)
+    closely = [*newest(candidates), *newest(keys[::10])]
+    tiles = {name: tiles_of(random.standard_normal((16, 16, 384), dtype=np.float32)) for name in closely}
     with timed("Fit the photos' looks and merge the answers"):
-        judge = Judge(settings, names, candidates, summaries, {})
+        judge = Judge(settings, names, candidates, summaries, tiles, {})
         consensus = judge.merge(answers)
     with timed("Choose 50 photos a category from all of them"):
         pools = {category: [] for category in CATEGORIES}

@@ -109,7 +109,7 @@ def test_side_dishes_are_not_taken_for_negatives(new_project):
     nothing = merge_answers([])
     for negatives, left_out in (("screened", {40, 41, 42}), ("all", set())):
         settings = new_project(negatives, negatives=negatives).settings
-        judge = Judge(settings, names, [*zip(names, keywords, strict=True)], looks, {})
+        judge = Judge(settings, names, [*zip(names, keywords, strict=True)], looks, {}, {})
         assumed = {int(name) for name, category in judge.assumed_negatives(nothing) if category == "pizza"}
         assert assumed <= set(range(40, 80)) - left_out
         assert len(assumed) >= 40 - 2 * len(left_out)

@@ -10,7 +10,6 @@ import pytest
 import partloop
 from partloop import PartloopError, Project
 from partloop.formats import csv_bytes, read_labels, write_labels
-from partloop.loop.sightings import kept_sightings
 
 KILLED_AT = """
 import os, pkgutil, signal, sys
@@ -48,7 +47,6 @@ def test_a_run_killed_at_each_step_ends_where_an_undisturbed_one_does(new_projec
         ("store:Store", "add_candidate", "17"),
         ("store:Store", "add_answer", "30"),
         ("store:Store", "request", "1"),
-        ("learning:Learner", "fit", "1"),
         ("store:Store", "keep_round", "1"),
         ("learning:Learner", "publish", "2"),
         ("store:Store", "add_answer", "8"),
@@ -91,14 +89,6 @@ def test_the_scores_shown_are_those_of_the_newest_model(new_project, drawn):
     measured = partloop.evaluate(partloop.load(project.model_path), drawn / "test.json")
     assert project.status().rounds[-1].ap50 == pytest.approx(measured.mean.ap50)
     assert measured.mean.ap50 != pytest.approx(before)
-
-
-def test_the_detector_votes_in_the_first_round(new_project):
-    project = new_project()
-    project.run(1)
-    votes = kept_sightings(project.store, "votes")
-    assert votes.keys() == {(answer.image, answer.category) for answer in project.store.answers()}
-    assert any(votes.values())
 
 
 def test_a_category_without_boxes_does_not_end_the_run(new_project, drawn, tmp_path):

@@ -14,7 +14,7 @@ _PATCHES_ACROSS = 3.4
 def choose_patches(photos: Sequence[LabelledPhoto], categories: Sequence[str], earlier: int = 0) -> int:
     """The lowest resolution at which three quarters of each category's boxes are a few patches across.
 
-    An `earlier` choice stands unless it is clearly too low, since a change runs the network again.
+    It never falls below an `earlier` choice, since a change runs the network again.
     """
     needed = 0.0
     for category in categories:
@@ -26,6 +26,6 @@ def choose_patches(photos: Sequence[LabelledPhoto], categories: Sequence[str], e
         ]
         if sides:
             needed = max(needed, (_PATCHES_ACROSS / max(float(np.quantile(sides, 0.25)), 1e-3)) ** 2)
-    if earlier and needed <= 2 * earlier:
+    if earlier and needed <= earlier:
         return earlier
     return next((patches for patches in RESOLUTIONS if patches >= needed), RESOLUTIONS[-1])

@@ -1,4 +1,4 @@
-"""Whether a photo holds a category, judged from its keyword and its look as a whole.
+"""Whether a photo holds a category, judged from its keyword, its look as a whole and its parts.
 
 A ridge classifier on the backbone's summary of each photo has leave-one-out scores in closed form, so a
 photo is always judged by what is known of the others. The cost is linear in the number of photos.
@@ -14,6 +14,8 @@ OWN_KEYWORD, OTHER_KEYWORD = 0.5, 0.03
 """The shares of search results that are expected to hold a category, before any answer."""
 _RIDGE = 8.0
 _PRIOR_PHOTOS = 10.0
+_TRUST_IN_PARTS = 0.8
+"""Their weight against that of the whole, where both are known."""
 _STEPS = 2
 _PASSES = 3
 
@@ -31,8 +33,11 @@ class Appearance:
         self._whitened = looks @ np.linalg.inv(np.linalg.cholesky(gram)).T.astype(np.float32)
         self._leverage = np.einsum("ij,ij->i", self._whitened, self._whitened) + 1 / (len(looks) + 1)
 
-    def log_odds(self, own: NDArray[np.bool_], beliefs: Floats) -> Floats:
-        """`own` marks the category's search results. `beliefs` are NaN where nobody was asked."""
+    def log_odds(self, own: NDArray[np.bool_], beliefs: Floats, parts: Floats) -> Floats:
+        """`own` marks the category's search results. `beliefs` are NaN where nobody was asked.
+
+        `parts` are the margins of `Likeness`, or NaN.
+        """
         answered = ~np.isnan(beliefs)
         expected = np.where(own, OWN_KEYWORD, OTHER_KEYWORD)
         group = np.where(own, 0, self._keywords + 1)
@@ -42,7 +47,7 @@ class Appearance:
             for _ in range(_STEPS):
                 found, seen = np.bincount(group, presence)[group], np.bincount(group)[group]
                 rate = (found - presence + _PRIOR_PHOTOS * expected) / (seen - 1 + _PRIOR_PHOTOS)
-                odds: Floats = logit(rate) + _log_ratio(margin, presence)
+                odds: Floats = logit(rate) + _evidence(margin, parts, presence)
                 presence = np.where(answered, beliefs, expit(odds))
         return odds
 
@@ -50,6 +55,13 @@ class Appearance:
         centred = (target - target.mean()).astype(np.float32)
         fitted = self._whitened @ (centred @ self._whitened) + centred / (len(target) + 1)
         return np.asarray((fitted - self._leverage * centred) / (1 - self._leverage), dtype=np.float64)
+
+
+def _evidence(whole: Floats, parts: Floats, presence: Floats) -> Floats:
+    ratio, known = _log_ratio(whole, presence), ~np.isnan(parts)
+    if known.any():
+        ratio[known] += _TRUST_IN_PARTS * (_log_ratio(parts[known], presence[known]) - ratio[known])
+    return ratio
 
 
 def _log_ratio(margin: Floats, presence: Floats) -> Floats:

@@ -11,11 +11,11 @@ from scipy.special import expit, logit
 from partloop.boxes import Floats
 from partloop.consensus import Consensus, Evidence, Verdict, merge_answers
 from partloop.crowd.tasks import OWNER
-from partloop.labels import Annotation, Answer, LabelledPhoto, Labels
+from partloop.labels import Annotation, Answer, Key, LabelledPhoto, Labels
 from partloop.loop.appearance import OTHER_KEYWORD, OWN_KEYWORD, Appearance
+from partloop.loop.likeness import Likeness, Tiles
 from partloop.loop.settings import Settings
 from partloop.loop.sightings import Sighting, Sightings, kept_sightings
-from partloop.loop.store import Key
 
 if TYPE_CHECKING:
     from partloop.loop.project import Project
@@ -25,7 +25,7 @@ SET_ASIDE = 0.6
 SUSPECT = 0.1
 """A photo that is likelier than this to hold a category is not taken for a negative unasked."""
 _TRUST_IN_LOOKS, _TRUST_IN_DETECTOR = 0.5, 0.75
-"""Weights on their log-odds. They see the same photo, and the look of the whole overlooks side dishes."""
+"""Weights on their log-odds. They see the same photo, so neither counts in full."""
 _MOST_ASSUMED = 1000
 
 
@@ -38,6 +38,7 @@ class Judge:
         names: Sequence[str],
         candidates: Collection[Key],
         summaries: NDArray[np.float32] | None,
+        tiles: Mapping[str, Tiles],
         sightings: Sightings,
     ) -> None:
         self.names, self.sightings = names, sightings
@@ -54,8 +55,11 @@ class Judge:
         self._recent = np.zeros(len(names), dtype=bool)
         self._recent[[self.rows[name] for name in newest(candidates)]] = True
         self.appearance = None if summaries is None else Appearance(summaries, self._keywords)
+        self._likeness = Likeness(names, tiles)
 
-    def merge(self, answers: Iterable[Answer]) -> Consensus:
+    def merge(self, answers: Sequence[Answer]) -> Consensus:
+        """What these answers boxed is also what photos are compared with from here on."""
+        self._likeness.observe(answers)
         return _merge(self._settings, answers, self.hints, self.sightings)
 
     def hints(self, beliefs: Mapping[Key, float]) -> dict[Key, float]:
@@ -67,7 +71,7 @@ class Judge:
 
     def _log_odds(self, appearance: Appearance, category: str, beliefs: Mapping[Key, float]) -> Floats:
         known = np.array([beliefs.get((name, category), np.nan) for name in self.names])
-        return appearance.log_odds(self.own[category], known)
+        return appearance.log_odds(self.own[category], known, self._likeness.margins(category, known))
 
     def presence(self, category: str, consensus: Consensus) -> Floats:
         """For each photo, how likely it is to hold the category, leaving aside its own answers."""
@@ -96,7 +100,7 @@ class Judge:
 
 
 def newest(candidates: Collection[Key]) -> list[str]:
-    """The photos that are screened as negatives. More would only slow training down."""
+    """The photos that are screened as negatives, or looked at part by part. More would only slow it down."""
     return [name for name, _ in candidates][-_MOST_ASSUMED:]
 
 

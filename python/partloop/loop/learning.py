@@ -14,10 +14,10 @@ from partloop.detector import Detections, Model, TooFewBoxes, Training, load
 from partloop.detector.resolution import choose_patches
 from partloop.detector.training import report
 from partloop.files import write_atomically
-from partloop.labels import Labels
+from partloop.labels import Key, Labels
 from partloop.loop.inputs import Inputs
+from partloop.loop.likeness import Tiles, tiles_of
 from partloop.loop.sightings import Sighting, keep_sightings, kept_sightings
-from partloop.loop.store import Key
 from partloop.training import Trainer
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class Learner:
         self.cache = FeatureCache(self._backbone) if self._backbone else None
         self._features = self._backbone.identity if self._backbone else "hog"
         self._summaries: dict[tuple[str, int], NDArray[np.float32]] = {}
+        self._tiles: dict[tuple[str, int], Tiles] = {}
         self._read()
 
     def _read(self) -> None:
@@ -84,6 +85,17 @@ class Learner:
             self._summaries[name, patches] = found.summary
         return np.stack([self._summaries[name, patches] for name in names])
 
+    def tiles(self, names: Iterable[str]) -> dict[str, Tiles]:
+        """The backbone's description of these photos' parts. Only the last request's are kept in memory."""
+        if self.cache is None:
+            return {}
+        patches, kept = self._patches, dict.fromkeys(names)
+        new = [name for name in kept if (name, patches) not in self._tiles]
+        for name, found in zip(new, self.cache.stream(map(self._project.path_of, new), patches), strict=True):
+            self._tiles[name, patches] = tiles_of(found.grid)
+        self._tiles = {(name, patches): self._tiles[name, patches] for name in kept}
+        return {name: tiles for (name, _), tiles in self._tiles.items()}
+
     def sightings(self, wanted: Iterable[Key]) -> dict[Key, list[Sighting]]:
         """The cross-validation's view of the training photos, and the model's of these where it is new."""
         if self.model is None:
@@ -100,25 +112,13 @@ class Learner:
                 self._sightings.setdefault((name, category), best_sightings(self.model, detections, category))
         return {key: self._sightings[key] for key in keys}
 
-    def _fit(self, labels: Labels) -> Training:
+    def fit(self, labels: Labels) -> Training | None:
+        """None if no category has enough boxes yet, which more rounds will mend."""
         categories = self._project.settings.categories
         if self.cache:
             self._trainer.patches = choose_patches(labels.photos, categories, earlier=self._patches)
-        return self._trainer.fit(labels, categories, warm_start=self.model)
-
-    def draft(self, labels: Labels) -> bool:
-        """Train a model that only lasts until `keep`, so that the first round has a detector's vote too."""
         try:
-            training = self._fit(labels)
-        except TooFewBoxes:
-            return False
-        self.model, self._sightings = training.model, _held_out(training.model, training.held_out, labels)
-        return True
-
-    def fit(self, labels: Labels) -> Training | None:
-        """None if no category has enough boxes yet, which more rounds will mend."""
-        try:
-            training = self._fit(labels)
+            training = self._trainer.fit(labels, categories, warm_start=self.model)
         except TooFewBoxes as error:
             log.warning("No detector yet: %s", error)
             return None

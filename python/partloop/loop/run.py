@@ -11,10 +11,10 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from partloop.consensus import Consensus
-from partloop.crowd.tasks import OWNER, Crowd, Order, Outcome
+from partloop.crowd.tasks import Crowd, Order, Outcome
 from partloop.detector import evaluate, score_detections
 from partloop.errors import PartloopError
-from partloop.labels import Answer, Labels
+from partloop.labels import Key
 from partloop.loop import planning
 from partloop.loop.asking import open_crowd, split_examples, write_order
 from partloop.loop.gathering import Gatherer
@@ -27,7 +27,6 @@ from partloop.loop.reporting import keep_trials, refresh_report
 from partloop.loop.scoring import sum_up
 from partloop.loop.settings import LIVE_CROWDS
 from partloop.loop.sightings import keep_sightings
-from partloop.loop.store import Key
 
 if TYPE_CHECKING:
     from partloop.loop.project import Project
@@ -104,12 +103,12 @@ class Run:
         return [*dict.fromkeys([*(name for name, _ in self._candidates(number)), *labelled])]
 
     def _judge(self, number: int, also: Iterable[Key] = ()) -> Judge:
-        names = self._names(number)
-        votes = self._settings.consensus == "auto"
-        sightings = self._learner.sightings([*(self._store.requests() if votes else ()), *also])
-        return Judge(
-            self._settings, names, self._candidates(number), self._learner.summaries(names), sightings
-        )
+        names, candidates, asked = self._names(number), self._candidates(number), self._store.requests()
+        learner, votes = self._learner, self._settings.consensus == "auto"
+        sightings = learner.sightings([*(asked if votes else ()), *also])
+        given = [key for one in self._store.answers() if (key := (one.image, one.category)) not in asked]
+        tiles = learner.tiles([*newest(candidates), *newest([*given, *asked])])
+        return Judge(self._settings, names, candidates, learner.summaries(names), tiles, sightings)
 
     def _plan(self, number: int) -> str:
         """Choose the round's questions, unless that is done. Returns why there are none, or else ""."""
@@ -182,13 +181,6 @@ class Run:
             log.info("Training on the newest labels.")
             self._train(len(self._store.rounds()), is_new_round=False)
 
-    def _label(self, number: int, answers: list[Answer]) -> tuple[Judge, Consensus, Labels]:
-        screened, categories = self._settings.negatives == "screened", self._settings.categories
-        judge = self._judge(number, product(newest(self._candidates(number)), categories) if screened else ())
-        consensus = judge.merge(answers)
-        trusted = without_doubtful_negatives(consensus) if screened else consensus
-        return judge, consensus, labels_from(self._project, trusted, judge.assumed_negatives(consensus))
-
     def _train(self, number: int, is_new_round: bool) -> None:
         """Outside a round, the new model's scores replace those of the last round."""
         project, store, learner, test = self._project, self._store, self._learner, self._inputs.test
@@ -196,10 +188,11 @@ class Run:
             answers, bought = store.answers(), store.answers_bought()
             suffix = "" if is_new_round else f"-{len(answers)}-labels"
             provenance = learner.stamp(f"models/round-{number}{suffix}.partloop")
-        judge, consensus, labels = self._label(number, answers)
-        could_vote = self._settings.consensus == "auto" and any(one.worker != OWNER for one in answers)
-        if could_vote and learner.model is None and learner.draft(labels):
-            judge, consensus, labels = self._label(number, answers)
+        screened, categories = self._settings.negatives == "screened", self._settings.categories
+        judge = self._judge(number, product(newest(self._candidates(number)), categories) if screened else ())
+        consensus = judge.merge(answers)
+        trusted = without_doubtful_negatives(consensus) if screened else consensus
+        labels = labels_from(project, trusted, judge.assumed_negatives(consensus))
         training = learner.fit(labels)
         estimated = tested = None
         if training and number:
@@ -213,7 +206,6 @@ class Run:
             keep_sightings(store, "votes", {key: judge.sightings[key] for key in voted})
             learner.keep(training, labels, provenance)
             if number:
-                categories = self._settings.categories
                 summary = sum_up(number, categories, labels, bought, cents, estimated, test, tested)
                 store.keep_round(number, asdict(summary))
             if training and number:
