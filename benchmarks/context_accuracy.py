@@ -27,9 +27,11 @@ def labels(split):
 
 @cache
 def regions(split, form):
+    """As f sees them without context, and with it."""
     class_of = {name: index for index, name in enumerate(labels("train").categories)}
     features = FeatureCache(open_backbone(threads=1))
-    return regions_of(labels(split), class_of, features, DEFAULT_PATCHES, pooling_of(form == "paper"))
+    poolings = [pooling_of(form == "paper", in_context) for in_context in (False, True)]
+    return regions_of(labels(split), class_of, features, DEFAULT_PATCHES, poolings)
 
 
 def by_photo(some):
@@ -45,7 +47,8 @@ def with_unseen_company(training, test, classes):
 
 
 def print_row(form, photos, row, seeds):
-    names, everything, test = labels("train").categories, regions("train", form), regions("test", form)
+    names = labels("train").categories
+    everything, test = (regions(split, form)[row != "none"] for split in ("train", "test"))
     vectors, results = class_vectors(names, *ROWS[row]), []
     for seed in range(seeds):
         training = everything.take(np.random.default_rng(seed).permutation(everything.photos)[:photos])

@@ -25,9 +25,9 @@ class Case:
     def __init__(self, form, regions, classes, seed=0, width=32, iterations=2, samples=3, coupling=1.0):
         random = np.random.default_rng(seed)
         self.factored, self.iterations, self.temperature = form == "factored", iterations, 0.7
-        shapes = [(11, 32), (33, 16)] if self.factored else [(5, width), (1, width)]
+        shapes = [(15, 64), (65, 16)] if self.factored else [(5, width), (1, width)]
         self.weights = [random.normal(0, 0.3, shape) for shape in [(classes, width)] * 2 + shapes]
-        self.weights[3] *= coupling
+        self.weights[0 if self.factored else 3] *= coupling
         corners = random.uniform(0, 0.6, (regions, 2))
         self.boxes = np.hstack([corners, corners + random.uniform(0.05, 0.4, (regions, 2))])
         self.unary = random.normal(size=(regions, classes))
@@ -52,8 +52,9 @@ class Case:
         inner = reference.geometry(self.boxes)[..., : len(first)] @ first
         if not self.factored:
             return np.maximum(inner[:, :, None, None] + own[:, None] + other, 0) @ output[0]
-        gates = np.tile(np.maximum(inner, 0) @ output[:-1] + output[-1], own.shape[1] // 16)
-        return np.einsum("kd,ijd,ld->ijkl", own, gates, other) / np.sqrt(len(self.boxes) - 1)
+        gates = np.exp(np.maximum(inner, 0) @ output[:-1] + output[-1]) * (1 - np.eye(len(inner)))[..., None]
+        gates = np.tile(gates / (1 + gates.sum(axis=1, keepdims=True)), own.shape[1] // 16)
+        return 2 * np.einsum("kd,ijd,ld->ijkl", own, gates, other)
 
 
 @given(st.sampled_from(FORMS), st.integers(0, 19), st.integers(1, 21), st.integers(1, 3), st.integers(0, 3))
@@ -91,7 +92,7 @@ def test_gradients_match_finite_differences(form, regions):
 @pytest.mark.parametrize("form", ["factored", "full sum"])
 def test_weakly_coupled_marginals_match_enumeration(form):
     regions, classes = 4, 3
-    case = Case(form, regions, classes, iterations=20, coupling=0.1 if form == "factored" else 0.3)
+    case = Case(form, regions, classes, iterations=20, coupling=0.3)
     # Only a symmetric g is one joint distribution: the same rows on both sides, and no geometry.
     case.weights[1] = case.weights[0]
     case.weights[2][1:] = 0

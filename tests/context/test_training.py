@@ -8,7 +8,7 @@ from PIL import Image
 
 from partloop import PartloopError, context
 from partloop.cli import main
-from partloop.context.regions import mean_pooling, roi_pooling
+from partloop.context.regions import contested_pooling, mean_pooling, roi_pooling
 from partloop.context.unary import Unary
 from partloop.formats import read_labels
 from tiny_backbone import write_tiny_backbone
@@ -148,6 +148,16 @@ def test_pooling():
     boxes = np.array([[0, 0, 1, 1], [0.125, 0, 0.5, 0.25], [0.99, 0.99, 1, 1]], np.float32)
     np.testing.assert_allclose(mean_pooling(grid, boxes)[:, 0], [7.5, 2 / 3, 15], rtol=1e-5)
     assert roi_pooling(grid, boxes).tolist() == [[5, 7, 13, 15], [1, 1, 1, 1], [15] * 4]
+
+
+def test_a_box_is_not_described_by_a_smaller_one_on_it():
+    grid = np.zeros((8, 8, 1), np.float32)
+    grid[:4, :4] = 1
+    table, pizza = boxes = np.array([[0, 0, 1, 1], [0, 0, 0.5, 0.5]], np.float32)
+    described = contested_pooling(grid, boxes)[:, 0]
+    assert described[0] < 0.3 * mean_pooling(grid, boxes)[0, 0] and described[1] == pytest.approx(1)
+    for alone in (table[None], pizza[None]):
+        np.testing.assert_allclose(contested_pooling(grid, alone), mean_pooling(grid, alone), atol=1e-6)
 
 
 def test_the_gradient_of_f_matches_finite_differences():

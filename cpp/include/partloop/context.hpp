@@ -14,13 +14,15 @@ constexpr int kMaxRegions = 2000;  ///< In one photo.
 
 /// r_ij, the geometry of a pair: 1; the distance across and the offset down, each over the summed sizes and
 /// squashed; the log ratios of width and of height; how much of each box the other covers; each one's log
-/// aspect; each one's log area. The paper's network sees only the first five.
-constexpr int kGeometry = 11, kPaperGeometry = 5;
-constexpr int kHidden = 32, kGates = 16;
+/// aspect; each one's log area; the offsets of the tops and of the bottoms; how unlike the sizes are; the log
+/// of the number of regions. The paper's network sees only the first five.
+constexpr int kGeometry = 15, kPaperGeometry = 5;
+constexpr int kHidden = 64, kGates = 16;
 
 enum class Form {
-  /// g_kl = sum_d own[k][d] phi[d mod 16] other[l][d], where phi = [relu(r_ij geometry), 1] output.
-  /// `geometry` is 11 x 32 and `output` 33 x 16. With n regions, a = 1 and b = 1 / sqrt(n - 1).
+  /// g_kl = sum_d own[k][d] phi_ij[d mod 16] other[l][d]. The gates phi_ij = e_ij / (1 + sum_j e_ij), with
+  /// e_ij = exp([relu(r_ij geometry), 1] output), keep a crowd of like regions from outvoting f.
+  /// `geometry` is 15 x 64 and `output` 65 x 16; a = 1 and b = 2.
   /// An iteration is exact, and costs O(n classes width + n^2 width).
   kFactored,
   /// The paper's: g_kl = output . relu(own[k] + other[l] + r_ij geometry), a = n - 1 and b = 1.

@@ -6,6 +6,9 @@ namespace {
 
 using context::kGates, context::kGeometry, context::kHidden;
 using Gate = Eigen::Array<float, 1, kGates>;
+using Gates = Eigen::Map<Eigen::Array<float, Eigen::Dynamic, kGates, Eigen::RowMajor>>;
+constexpr float kMessageWeight = 2;
+constexpr float kMostLogGate = 20;  // Keeps overflows, and slow denormal numbers, out of the products.
 
 // out = in times weights, plus `bias` if there is one. At these sizes Eigen's product spends most of its time
 // on packing.
@@ -54,7 +57,6 @@ class Factored {
         own_(field.weights.own, field.classes, field.width),
         other_(field.weights.other, field.classes, field.width),
         geometry_(job.boxes, job.count),
-        scale_(1 / __builtin_sqrtf(max(count_ - 1, 1))),
         gates_(count_ * count_, kGates),
         sent_(field.iterations * count_, field.width),
         received_(sent_.rows(), field.width) {
@@ -62,7 +64,11 @@ class Factored {
     for (int i = 0; i < count_; ++i) {
       multiply(hidden(geometry_.pairs(i, 1)), output, kGates, output + kHidden * kGates,
                &gates_(i * count_, 0));
-      gates_.row(i * count_ + i).setZero();
+      auto gates = gates_of(i);
+      gates = gates.max(-kMostLogGate).min(kMostLogGate).exp();
+      gates.row(i).setZero();
+      const Gate share = (1 + gates.colwise().sum()).inverse();
+      gates.rowwise() *= share;
     }
   }
 
@@ -91,6 +97,8 @@ class Factored {
  private:
   Output at(Matrix& steps, int step) const { return {&steps(step * count_, 0), count_, steps.cols()}; }
 
+  Gates gates_of(int i) { return {&gates_(i * count_, 0), count_, kGates}; }
+
   Matrix hidden(const Geometry::Pairs& pairs) const {
     Matrix sums(pairs.rows(), kHidden);
     multiply(pairs, field_.weights.geometry, kHidden, nullptr, sums.data());
@@ -98,7 +106,7 @@ class Factored {
     return sums;
   }
 
-  // out[i] = scale * the sum over j of from[j], gated by row i * i_step + j * j_step of the gates.
+  // out[i] = b times the sum over j of from[j], gated by row i * i_step + j * j_step of the gates.
   void gather(const Output& from, int i_step, int j_step, float* out) const {
     for (int i = 0; i < count_; ++i) {
       for (int d = 0; d < field_.width; d += kGates) {
@@ -107,7 +115,7 @@ class Factored {
           total +=
               Gate::Map(&gates_(i * i_step + j * j_step, 0)) * Gate::Map(from.data() + j * field_.width + d);
         }
-        Gate::Map(out + i * field_.width + d) = scale_ * total;
+        Gate::Map(out + i * field_.width + d) = kMessageWeight * total;
       }
     }
   }
@@ -128,7 +136,12 @@ class Factored {
             total += Gate::Map(&received_(row + i, d)) * Gate::Map(&sent_(row + j, d));
           }
         }
-        Gate::Map(&gradient(pair, 0)) = scale_ * total;
+        Gate::Map(&gradient(pair, 0)) = kMessageWeight * total;
+      }
+      for (int i = 0; i < block; ++i) {
+        Gates of_logs(&gradient(i * count_, 0), count_, kGates);
+        const Gate mean = (of_logs * gates_of(first + i)).colwise().sum();
+        of_logs = (of_logs.rowwise() - mean) * gates_of(first + i);
       }
       const Geometry::Pairs pairs = geometry_.pairs(first, block);
       const Matrix active = hidden(pairs);
@@ -147,7 +160,6 @@ class Factored {
   const int count_;
   const View own_, other_;
   const Geometry geometry_;
-  const float scale_;
   Matrix gates_;            // phi, a row for each pair
   Matrix sent_, received_;  // a row for each step and region
 };

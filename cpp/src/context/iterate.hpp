@@ -63,6 +63,10 @@ class Geometry {
       r.col(7) = r(i, 8);
       r.col(10) = 0.5f * (log_size_.col(0) + log_size_.col(1)) + 2;
       r.col(9) = r(i, 10);
+      r.col(11) = 3 * (low_.col(1) - low_(i, 1));
+      r.col(12) = r.col(11) + 3 * (size_.col(1) - size_(i, 1));
+      r.col(13) = r.col(3).abs() + r.col(4).abs() - 1;
+      r.col(14) = __builtin_logf(regions) - 2;
     }
     return all;
   }

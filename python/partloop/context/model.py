@@ -21,7 +21,7 @@ from partloop.context.regions import (
     Floats,
     Pooling,
     Regions,
-    as_shares,
+    contested_pooling,
     mean_pooling,
     regions_of,
     roi_pooling,
@@ -31,6 +31,7 @@ from partloop.errors import PartloopError
 from partloop.files import write_atomically
 from partloop.labels import Labels
 from partloop.photos import photo_size
+from partloop.pooling import as_shares
 
 log = logging.getLogger(__name__)
 _FORMAT, _VERSION = "partloop context", 1
@@ -66,8 +67,10 @@ class Network:
         return float(np.mean(self.scores(regions, threads).argmax(axis=1) == regions.classes))
 
 
-def pooling_of(paper: bool) -> Pooling:
-    return roi_pooling if paper else mean_pooling
+def pooling_of(paper: bool, in_context: bool) -> Pooling:
+    if paper:
+        return roi_pooling
+    return contested_pooling if in_context else mean_pooling
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,9 @@ class ContextModel:
     backbone: Backbone
     network: Network
     alone: Network
+
+    def _pooling(self, network: Network) -> Pooling:
+        return pooling_of(self.paper, network.field is not None)
 
     def classify(self, photo: str | os.PathLike[str] | NDArray[np.uint8], boxes: ArrayLike) -> Floats:
         """For each box of a photo (a path, or RGB pixels), the probability of each of `classes`."""
@@ -95,7 +101,7 @@ class ContextModel:
             grid, size = self.backbone.features_of_file(Path(photo), self.patches).grid, photo_size(photo)
         shares = as_shares(corners, size)
         unknown = np.zeros(len(shares), np.intp), np.zeros(len(shares), np.float32)
-        regions = Regions.join([(shares, pooling_of(self.paper)(grid, shares), *unknown)])
+        regions = Regions.join([(shares, self._pooling(self.network)(grid, shares), *unknown)])
         probabilities: Floats = softmax(self.network.scores(regions), axis=1)
         return probabilities
 
@@ -103,14 +109,15 @@ class ContextModel:
         """The share of boxes whose likeliest class is right. Boxes of other classes are only reported."""
         class_of = class_indices(labels.categories, self.classes, self.aliases)
         cache = cache or FeatureCache(self.backbone)
-        regions = regions_of(labels, class_of, cache, self.patches, pooling_of(self.paper))
+        poolings = self._pooling(self.network), self._pooling(self.alone)
+        regions, apart = regions_of(labels, class_of, cache, self.patches, poolings)
         counts = Counter(item.category for photo in labels.photos for item in photo.annotations)
         if others := [name for name, _ in counts.most_common() if name not in class_of]:
             count = sum(counts[name] for name in others)
             log.warning(
                 "%d boxes of classes that the model lacks are not scored: %s", count, ", ".join(others[:5])
             )
-        return Accuracy(self.network.accuracy(regions, self.backbone.threads), self.alone.accuracy(regions))
+        return Accuracy(self.network.accuracy(regions, self.backbone.threads), self.alone.accuracy(apart))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         field = self.network.field

@@ -42,7 +42,6 @@ class Pairwise:
         inputs = vectors.shape[1]
         if factored:
             output = normal(random, 0.1, _context.HIDDEN + 1, _context.GATES)
-            output[-1] += 0.5
             geometry = normal(random, 0.2, _context.GEOMETRY, _context.HIDDEN)
             own = normal(random, 0.01, inputs, width)
         else:

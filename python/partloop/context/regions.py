@@ -1,17 +1,18 @@
 """Labelled boxes with their pooled features, many photos in one table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from partloop._context import MAX_REGIONS
 from partloop.backbone import FeatureCache
 from partloop.errors import PartloopError
 from partloop.labels import LabelledPhoto, Labels
 from partloop.photos import photo_size
+from partloop.pooling import as_shares, cell_weights, means_under
 from partloop.readable import readable_photos
 
 Floats = NDArray[np.float32]
@@ -20,6 +21,7 @@ Pooling = Callable[[Floats, Floats], Floats]
 """From a (rows, cols, channels) grid and boxes as shares of the photo, a row of features for each box."""
 
 _ROI_BINS = 2
+_LEAST_CLAIM = 0.02
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,19 +60,20 @@ class Regions:
 
 
 def mean_pooling(grid: Floats, boxes: Floats) -> Floats:
-    """The exact mean under each box, followed by the box's own size and place."""
-    rows, cols, channels = grid.shape
+    """The mean under each box, followed by the box's own size and place."""
+    return _with_places(means_under(grid, boxes), boxes)
 
-    def coverage(low: Floats, high: Floats, cells: int) -> Floats:
-        edges = np.arange(cells, dtype=np.float32)
-        shares = np.maximum(np.minimum(high * cells, edges + 1) - np.maximum(low * cells, edges), 0)
-        normalised: Floats = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
-        return normalised
 
-    x1, y1, x2, y2 = boxes.T[..., None]
-    cells = coverage(y1, y2, rows)[:, :, None] * coverage(x1, x2, cols)[:, None]
-    means = cells.reshape(-1, rows * cols) @ grid.reshape(-1, channels)
-    return np.hstack([means, np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-4)), boxes])
+def contested_pooling(grid: Floats, boxes: Floats) -> Floats:
+    """The same, but a cell goes mostly to the smallest box on it: a table is not the pizza that it holds."""
+    weights = cell_weights(grid, boxes)
+    weights *= weights / np.maximum(weights.sum(axis=0), 1e-9) + _LEAST_CLAIM
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
+    return _with_places(weights @ grid.reshape(-1, grid.shape[2]), boxes)
+
+
+def _with_places(features: Floats, boxes: Floats) -> Floats:
+    return np.hstack([features, np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-4)), boxes])
 
 
 def roi_pooling(grid: Floats, boxes: Floats) -> Floats:
@@ -91,17 +94,15 @@ def roi_pooling(grid: Floats, boxes: Floats) -> Floats:
     return np.array(pooled, np.float32).reshape(len(boxes), _ROI_BINS**2 * channels)
 
 
-def as_shares(boxes: ArrayLike, size: tuple[int, int]) -> Floats:
-    shares: Floats = np.clip(
-        np.array(boxes, np.float32).reshape(-1, 4) / np.array(size * 2, np.float32), 0, 1
-    )
-    return shares
-
-
 def regions_of(
-    labels: Labels, class_of: Mapping[str, int], cache: FeatureCache, patches: int, pooling: Pooling
-) -> Regions:
-    """The boxes whose category is in `class_of`. Photos that cannot be read are added to `labels.skipped`."""
+    labels: Labels,
+    class_of: Mapping[str, int],
+    cache: FeatureCache,
+    patches: int,
+    poolings: Sequence[Pooling],
+) -> list[Regions]:
+    """For each pooling, the boxes of the classes in `class_of`. Unreadable photos go to `labels.skipped`."""
+    distinct = list(dict.fromkeys(poolings))
     work = []
     for photo in labels.photos:
         objects = [item for item in photo.annotations if item.category in class_of and not item.ignore]
@@ -112,24 +113,21 @@ def regions_of(
     if not work:
         raise PartloopError(f"the labels have no boxes of {', '.join(list(class_of)[:5]) or 'any class'}")
 
-    def pool(photo: LabelledPhoto, path: Path) -> tuple[Floats, Floats, Indices, Floats]:
+    def pool(photo: LabelledPhoto, path: Path) -> list[tuple[Floats, Floats, Indices, Floats]]:
         objects = photo.annotations
         grid = cache.get(path, patches, threads=1).grid
         boxes = as_shares([item.box for item in objects], _size(photo, path))
         classes = np.array([class_of[item.category] for item in objects], np.intp)
-        return (
-            boxes,
-            pooling(grid, boxes),
-            classes,
-            np.array([item.probability for item in objects], np.float32),
-        )
+        weights = np.array([item.probability for item in objects], np.float32)
+        return [(boxes, pooling(grid, boxes), classes, weights) for pooling in distinct]
 
     unreadable: list[str] = []
     pooled = list(readable_photos(pool, work, cache.backbone.threads, "Features", unreadable))
     if not pooled:
         raise PartloopError(f"none of the photos could be read ({unreadable[0]} is one)")
     labels.skipped = list(dict.fromkeys([*labels.skipped, *unreadable]))
-    return Regions.join(pooled)
+    joined = [Regions.join(list(photos)) for photos in zip(*pooled, strict=True)]
+    return [joined[distinct.index(pooling)] for pooling in poolings]
 
 
 def _size(photo: LabelledPhoto, path: Path) -> tuple[int, int]:

@@ -33,18 +33,20 @@ class Recipe:
     width: int = 64
     iterations: int = 2
     samples: int = 0
-    hidden: int = 256
+    hidden: int = 512
     input_dropout: float = 0.2
-    hidden_dropout: float = 0.3
-    epochs: int = 14
+    hidden_dropout: float = 0.4
+    epochs: int = 22
     rate: float = 2e-3
-    pair_rate: float = 8e-3
+    pair_rate: float = 2e-2
     decay: float = 0.6
     pair_decay: float = 0.2
+    own_loss: float = 0.3
+    """The weight of f's own cross-entropy beside that of the last iteration."""
 
 
 DEFAULT = Recipe()
-PAPER = Recipe(factored=False, samples=10, epochs=8)
+PAPER = Recipe(factored=False, samples=10, hidden=256, hidden_dropout=0.3, epochs=8, pair_rate=8e-3, own_loss=0)
 
 
 def train(
@@ -82,11 +84,12 @@ def train(
     inputs = class_vectors(classes, pairwise, vectors)
     cache = cache or FeatureCache(open_backbone())
     class_of = class_indices(labels.categories, classes, aliases)
-    regions = regions_of(labels, class_of, cache, patches, pooling_of(paper))
+    poolings = pooling_of(paper, inputs is not None), pooling_of(paper, False)
+    regions, apart = regions_of(labels, class_of, cache, patches, poolings)
     if inputs is not None and regions.photos == len(regions.boxes):
         log.warning("No photo has two boxes, so there is no context to learn.")
         inputs = None
-    network = alone = fit(regions, len(classes), None, recipe, seed)
+    network = alone = fit(apart, len(classes), None, recipe, seed)
     if inputs is not None:
         network = fit(regions, len(classes), inputs, recipe, seed, cache.backbone.threads)
     return ContextModel(classes, aliases, paper, patches, cache.backbone, network, alone)
@@ -125,12 +128,12 @@ def fit(
             masks = mask(recipe.input_dropout, rows, inputs), mask(recipe.hidden_dropout, rows, recipe.hidden)
             scores, backward = unary.forward(batch.features, *masks)
             targets = batch.targets(classes)
+            gradient = softmax(scores, axis=1) * targets.sum(axis=1, keepdims=True) - targets
             if pairwise:
                 problem = field(pairwise).problem(batch.starts, batch.boxes, scores, pair_random)
-                _, gradient, of_weights = problem.loss_and_gradient(targets, threads)
+                _, in_context, of_weights = problem.loss_and_gradient(targets, threads)
                 pair_descent.update(pairwise.gradients(of_weights))
-            else:
-                gradient = softmax(scores, axis=1) * targets.sum(axis=1, keepdims=True) - targets
+                gradient = in_context + recipe.own_loss * gradient
             gradient[np.abs(gradient) < 1e-20] = 0  # Denormal numbers are slow.
             descent.update(backward(gradient))
     return Network(unary, field(pairwise) if pairwise else None)

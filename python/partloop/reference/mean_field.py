@@ -16,7 +16,7 @@ def softmax(scores: Array) -> Array:
 
 
 def geometry(boxes: Array) -> Array:
-    """r_ij, as (regions, regions, 11)."""
+    """r_ij, as (regions, regions, 15)."""
     low, size = boxes[:, :2], np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-4)
     high, log_size, area = low + size, np.log(size), size.prod(axis=1)
     offset = (low + high)[None] - (low + high)[:, None]
@@ -24,13 +24,16 @@ def geometry(boxes: Array) -> Array:
     overlap = 2 * shared[..., 0] * shared[..., 1]
     aspect, extent = log_size[:, 0] - log_size[:, 1], np.log(area) / 2 + 2
 
-    pairs = np.ones((len(boxes), len(boxes), 11), boxes.dtype)
+    pairs = np.ones((len(boxes), len(boxes), 15), boxes.dtype)
     pairs[..., 1:3] = 2 * offset / (size[None] + size[:, None] + np.abs(offset))
     pairs[..., 1] = np.abs(pairs[..., 1])
     pairs[..., 3:5] = log_size[None] - log_size[:, None]
     pairs[..., 5], pairs[..., 6] = overlap / area[:, None], overlap / area
     pairs[..., 7], pairs[..., 8] = aspect[:, None], aspect
     pairs[..., 9], pairs[..., 10] = extent[:, None], extent
+    pairs[..., 11], pairs[..., 12] = (3 * (edge - edge[:, None]) for edge in (low[:, 1], high[:, 1]))
+    pairs[..., 13] = np.abs(pairs[..., 3]) + np.abs(pairs[..., 4]) - 1
+    pairs[..., 14] = np.log(max(len(boxes), 1)) - 2
     return pairs
 
 
@@ -41,14 +44,15 @@ def factored(weights: Sequence[Array], boxes: Array, unary: Array, iterations: i
     if count < 2:
         return unary
     hidden = np.maximum(geometry(boxes).reshape(count * count, -1) @ first, 0)
-    gates = hidden @ output[:-1] + output[-1]
+    gates = np.exp(np.clip(hidden @ output[:-1] + output[-1], -20, 20))
     gates[:: count + 1] = 0
     gates = np.ascontiguousarray(gates.T).reshape(-1, count, count)
+    gates /= 1 + gates.sum(axis=2, keepdims=True)
     scores = unary
     for _ in range(iterations):
         sent = (softmax(scores) @ other).reshape(count, -1, len(gates))
         received = gates @ np.ascontiguousarray(sent.transpose(2, 0, 1))
-        scores = unary + received.transpose(1, 2, 0).reshape(count, -1) @ own.T / (count - 1) ** 0.5
+        scores = unary + received.transpose(1, 2, 0).reshape(count, -1) @ own.T * 2
     return scores
 
 
