@@ -103,7 +103,6 @@ def commands(model):
         saved = Path(folder, "bicycle.partloop")
         model.save(saved)
         for name, arguments in {
-            "`partloop --help`": ["--help"],
             "`partloop detect`, one photo": ["detect", saved, photo, "--threads", "1"],
             "the same with a `.mat` model": [
                 "detect",

@@ -9,6 +9,7 @@ import logging
 import shutil
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -20,6 +21,7 @@ from partloop.boxes import iou_matrix
 from partloop.formats import read_labels
 from partloop.loop.judging import Judge
 from partloop.loop.learning import Learner
+from partloop.selection import STRATEGIES, auto
 
 DISHES = DATA / "dishes"
 PAPER = {"preset": "paper", "max_answers": None}
@@ -27,8 +29,6 @@ SIMULATED = {"crowd": f"simulated:{DISHES / 'search.json'}"}
 SETUPS = {
     "default": {},
     "paper-deep": PAPER | {"features": "deep"},
-    "paper-deep-near": PAPER | {"features": "deep", "strategy": "near"},
-    "paper-deep-random": PAPER | {"features": "deep", "strategy": "random"},
     "paper-deep-experts": PAPER | {"features": "deep", "min_tasks": 10},
     "paper": PAPER,
     "hog": {"features": "hog"},
@@ -41,12 +41,16 @@ SETUPS = {
     "no-looks": {},
     "no-parts": {},
     "no-votes": {},
+    "no-variety": {},
 }
 # What no setting turns off.
 REMOVALS = {
     "no-looks": lambda: patch.object(Judge, "hints", lambda *_: {}),
     "no-parts": lambda: patch.object(Learner, "tiles", lambda *_: {}),
     "no-votes": lambda: patch.object(Learner, "sightings", lambda *_: {}),
+    "no-variety": lambda: patch.dict(
+        STRATEGIES, auto=lambda pool, *rest: auto(replace(pool, looks=None), *rest)
+    ),
 }
 
 

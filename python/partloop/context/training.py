@@ -1,4 +1,4 @@
-"""Training f and g together, by cross-entropy on the last iteration."""
+"""Training f and g together, by cross-entropy."""
 
 import logging
 from collections import Counter
