@@ -25,6 +25,21 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def is_stream(path: Path) -> bool:
+    """/dev/stdout is one even when the shell has sent it to a file."""
+    is_descriptor = str(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
+    return is_descriptor or path.is_char_device() or path.is_fifo()
+
+
+def write_named(path: Path, content: bytes) -> None:
+    """To a path that the user names, which may be a link, a pipe or a device."""
+    if is_stream(path):
+        with path.open("ab") as stream:
+            stream.write(content)
+    else:
+        write_atomically(path.resolve() if path.is_symlink() else path, content)
+
+
 @contextmanager
 def exclusively(path: Path, refusal: str) -> Iterator[BinaryIO]:
     """The file, open to read and append. The system unlocks it when its process ends, however it ends."""

@@ -13,10 +13,12 @@ from enum import Enum
 from pathlib import Path
 
 from partloop.errors import PartloopError
-from partloop.files import require_writable, write_atomically
+from partloop.files import is_stream, require_writable, write_named
 from partloop.photos import content_hash
 
 LIST_NAME = ".partloop-files"
+EXPORT_NAME = ".partloop-export"
+KEPT_NAME = ".partloop-kept"
 PICTURE_MARK = b"Drawn by partloop"
 _VERSION = 1
 _KEPT = "KEPT"
@@ -42,18 +44,18 @@ def refuse_inputs(out: Path, inputs: Iterable[Location | None]) -> None:
 
 def check_output(out: Path, kind: Kind, inputs: Iterable[Location | None] = ()) -> None:
     """Call this before the work. Only partloop's own, unedited file of the same kind may be replaced."""
-    if _is_stream(out):
+    if is_stream(out):
         return
     refuse_inputs(out, inputs)
     if objection := _objection(out, kind):
         raise PartloopError(f"will not overwrite {out}: {objection}. Choose another name, or delete it first")
-    require_writable(out)
+    require_writable(out.resolve() if out.is_symlink() else out)
 
 
 def write_output(out: Path, kind: Kind, content: bytes) -> None:
     """For the kinds that the hidden file lists."""
-    if _is_stream(out):
-        out.write_bytes(content)
+    if is_stream(out):
+        write_named(out, content)
         return
     digest = hashlib.sha256(content).hexdigest()
     if out.is_file() and content_hash(out) == digest:
@@ -61,20 +63,19 @@ def write_output(out: Path, kind: Kind, content: bytes) -> None:
     check_output(out, kind)
     # Listing it first lets an interrupted command be run again.
     _add_entry(out, kind.name, digest)
-    write_atomically(out.resolve(), content)
+    write_named(out, content)
 
 
 def keep(path: Path) -> None:
-    """A project reads this file, so it is no longer a mere output to replace."""
+    """A project reads this file or folder, so it is no longer a mere output to replace."""
     with suppress(OSError):  # In a folder that cannot be written, nothing can replace it.
+        for folder in (path.resolve(), *path.resolve().parents[:2]):
+            if (folder / EXPORT_NAME).is_file():
+                (folder / KEPT_NAME).touch()
         if path.is_file() and (entries := _entries(path)):
             digest = content_hash(path)
             if entries.get(digest) != _KEPT:
                 _add_entry(path, _KEPT, digest)
-
-
-def _is_stream(path: Path) -> bool:
-    return path.is_char_device() or path.is_fifo()
 
 
 def _objection(path: Path, kind: Kind) -> str:
@@ -107,18 +108,20 @@ def _marked_kind(path: Path) -> Kind | None:
 
 def _entries(path: Path) -> dict[str, str]:
     """The kind of each content that was written under this name, by its hash."""
-    path, entries = path.resolve(), {}
-    with suppress(FileNotFoundError), path.with_name(LIST_NAME).open("rb") as file:
-        for line in file:
-            with suppress(ValueError, TypeError):  # A damaged line vouches for nothing.
-                version, name, kind, digest = json.loads(line)
-                if (version, name) == (_VERSION, path.name):
-                    entries[str(digest)] = str(kind)
+    path = path.resolve()
+    entries: dict[str, str] = {}
+    for listing in sorted(path.parent.glob(f"{LIST_NAME}-*")):
+        with suppress(OSError), listing.open("rb") as file:
+            for line in file:
+                with suppress(ValueError, TypeError):  # A damaged line vouches for nothing.
+                    version, name, kind, digest = json.loads(line)
+                    if (version, name) == (_VERSION, path.name) and entries.get(digest) != _KEPT:
+                        entries[str(digest)] = str(kind)
     return entries
 
 
 def _add_entry(path: Path, kind: str, digest: str) -> None:
-    """Appending needs no lock, so many jobs may write to one folder."""
+    """Each user appends to a list of their own, since another's may not be writable."""
     path = path.resolve()
-    with path.with_name(LIST_NAME).open("a") as file:
+    with path.with_name(f"{LIST_NAME}-{os.getuid()}").open("a") as file:
         file.write(json.dumps([_VERSION, path.name, kind, digest]) + "\n")

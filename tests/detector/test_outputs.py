@@ -1,12 +1,17 @@
 """No command replaces a file that the user could miss."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from click.testing import CliRunner
 
 from partloop.cli import main
+from partloop.outputs import Kind, write_output
 
 ANSWERS = "image,worker,x1,y1,x2,y2,width,height\na.jpg,ann,1,1,9,9,20,20\n"
 WRITERS = [
@@ -92,3 +97,31 @@ def test_pictures_spare_photos_of_the_same_name(tmp_path):
     before = contents(tmp_path)
     assert "album/000.jpg" in run("detect dishes.partloop test --draw album", status=1).stderr
     assert contents(tmp_path) == before
+
+
+def test_a_model_can_be_saved_to_a_pipe(hog_model, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as pool:
+        received = pool.submit((tmp_path / "pipe").read_bytes)
+        hog_model.save(tmp_path / "pipe")
+    assert received.result() == hog_model.core.to_bytes() and (tmp_path / "pipe").is_fifo()
+
+
+def test_standard_output_may_be_a_file_that_holds_something(tmp_path):
+    (tmp_path / "a.csv").write_text("image,worker,x1,y1,x2,y2\na.jpg,w,10,10,50,50\n")
+    (tmp_path / "log").write_text("earlier\n")
+    with (tmp_path / "log").open("a") as log:
+        command = [sys.executable, "-m", "partloop", "merge", tmp_path / "a.csv", "-o", "/dev/stdout"]
+        subprocess.run(command, stdout=log, check=True)
+    assert (tmp_path / "log").read_text().startswith("earlier\n")
+    assert "a.jpg" in (tmp_path / "log").read_text()
+
+
+def test_two_users_write_into_one_folder_without_sharing_a_file(tmp_path, monkeypatch):
+    write_output(tmp_path / "first.csv", Kind.LABELS, b"first")
+    mine = contents(tmp_path)
+    monkeypatch.setattr("os.getuid", lambda: 54321)
+    write_output(tmp_path / "theirs.csv", Kind.LABELS, b"second")
+    assert all(path.read_bytes() == content for path, content in mine.items())
+    write_output(tmp_path / "first.csv", Kind.LABELS, b"third")
+    assert (tmp_path / "first.csv").read_bytes() == b"third"

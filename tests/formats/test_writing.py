@@ -143,7 +143,7 @@ def test_names_stay_text(names, format):
         out = Path(scratch, "a/b/out")
         write_labels(Labels(names, photos), out, format)
         written = [path for path in Path(scratch).rglob("*") if path.is_file()]
-        written = [path for path in written if path != out.with_name(LIST_NAME)]
+        written = [path for path in written if not path.name.startswith(LIST_NAME)]
         assert all(path.is_relative_to(out) for path in written)
         for table in (path for path in written if path == out or path.suffix == ".csv"):
             with table.open(newline="") as file:

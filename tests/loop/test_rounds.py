@@ -91,6 +91,30 @@ def test_the_scores_shown_are_those_of_the_newest_model(new_project, drawn):
     assert measured.mean.ap50 != pytest.approx(before)
 
 
+def test_a_round_that_is_scored_again_keeps_its_answers(new_project, drawn, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    project = new_project()
+    project.run(1)
+    bought = project.status().answers
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("partloop.loop.learning.Learner.fit", interrupt)
+        project.run(2)
+    project.import_labels(drawn / "test.json")
+    project.run(2)
+    first, second = project.status().rounds
+    assert first.answers == bought < second.answers
+
+
+def test_an_exported_folder_that_became_a_test_set_is_not_replaced(new_project, drawn, tmp_path):
+    write_labels(drawn / "test.json", tmp_path / "tests")
+    new_project(test=tmp_path / "tests")
+    with pytest.raises(PartloopError, match="a project has read"):
+        write_labels(drawn / "search.json", tmp_path / "tests")
+    assert len(read_labels(tmp_path / "tests").photos) == 10
+
+
 def test_a_category_without_boxes_does_not_end_the_run(new_project, drawn, tmp_path):
     truth = read_labels(drawn / "search.json")
     for photo in truth.photos:

@@ -28,7 +28,7 @@ from partloop.context.regions import (
 )
 from partloop.context.unary import Unary
 from partloop.errors import PartloopError
-from partloop.files import write_atomically
+from partloop.files import write_named
 from partloop.labels import Labels
 from partloop.photos import photo_size
 from partloop.pooling import as_shares
@@ -138,7 +138,7 @@ class ContextModel:
         ]
         content = io.BytesIO()
         np.savez(content, *arrays, header=np.array(json.dumps(header)))
-        write_atomically(Path(path), content.getvalue())
+        write_named(Path(path), content.getvalue())
 
 
 def load(

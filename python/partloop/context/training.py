@@ -46,7 +46,9 @@ class Recipe:
 
 
 DEFAULT = Recipe()
-PAPER = Recipe(factored=False, samples=10, hidden=256, hidden_dropout=0.3, epochs=8, pair_rate=8e-3, own_loss=0)
+PAPER = Recipe(
+    factored=False, samples=10, hidden=256, hidden_dropout=0.3, epochs=8, pair_rate=8e-3, own_loss=0
+)
 
 
 def train(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from partloop import _core
 from partloop.detector.detections import Detections, Floats, from_core
 from partloop.errors import PartloopError
-from partloop.files import write_atomically
+from partloop.files import write_named
 from partloop.photos import photo_size, read_photo
 from partloop.pools import for_workers, spread
 from partloop.project_files import MODEL_FILE, is_project
@@ -72,7 +72,7 @@ class Model:
         return [component.root for component in self.category(category).components]
 
     def save(self, path: PathLike) -> None:
-        write_atomically(Path(path), self.core.to_bytes())
+        write_named(Path(path), self.core.to_bytes())
 
     def detect(
         self,

@@ -26,6 +26,6 @@ def choose_patches(photos: Sequence[LabelledPhoto], categories: Sequence[str], e
         ]
         if sides:
             needed = max(needed, (_PATCHES_ACROSS / max(float(np.quantile(sides, 0.25)), 1e-3)) ** 2)
-    if earlier and needed <= earlier:
+    if earlier and min(needed, RESOLUTIONS[-1]) <= earlier:
         return earlier
     return next((patches for patches in RESOLUTIONS if patches >= needed), RESOLUTIONS[-1])

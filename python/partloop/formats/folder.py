@@ -12,6 +12,7 @@ from partloop.files import write_atomically
 from partloop.formats import manifest
 from partloop.formats.parsing import reading
 from partloop.formats.repairs import some
+from partloop.outputs import KEPT_NAME
 from partloop.photos import content_hash, photo_header, read_photo
 from partloop.progress import progress
 
@@ -50,6 +51,8 @@ def write_folder(
     """Replaces an earlier export of the same format in `out`, and never an edited or any other file."""
     if out.exists() and not out.is_dir():
         raise PartloopError(f"{out} is a file, but {format} labels are written to a folder")
+    if (out / KEPT_NAME).exists():
+        raise PartloopError(f"a project has read labels from {out}; name a new folder, or delete it")
     earlier = manifest.load(out)
     with reading(out / manifest.NAME):
         if earlier and earlier["format"] != format:

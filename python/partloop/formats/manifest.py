@@ -9,8 +9,9 @@ from partloop.errors import PartloopError
 from partloop.formats.draft import Draft
 from partloop.formats.parsing import number, parse_json, read_text, reading, size_of
 from partloop.labels import Credit, LabelledPhoto
+from partloop.outputs import EXPORT_NAME
 
-NAME = ".partloop-export"
+NAME = EXPORT_NAME
 VERSION = 1
 
 

@@ -11,7 +11,7 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from partloop.consensus import Consensus
-from partloop.crowd.tasks import Crowd, Order, Outcome
+from partloop.crowd.tasks import OWNER, Crowd, Order, Outcome
 from partloop.detector import evaluate, score_detections
 from partloop.errors import PartloopError
 from partloop.labels import Key
@@ -24,7 +24,7 @@ from partloop.loop.judging import Judge, beliefs_of, labels_from, newest, withou
 from partloop.loop.learning import Learner
 from partloop.loop.ledger import StoreLedger
 from partloop.loop.reporting import keep_trials, refresh_report
-from partloop.loop.scoring import sum_up
+from partloop.loop.scoring import sum_up, with_spending_of
 from partloop.loop.settings import LIVE_CROWDS
 from partloop.loop.sightings import keep_sightings
 
@@ -106,8 +106,10 @@ class Run:
         names, candidates, asked = self._names(number), self._candidates(number), self._store.requests()
         learner, votes = self._learner, self._settings.consensus == "auto"
         sightings = learner.sightings([*(asked if votes else ()), *also])
-        given = [key for one in self._store.answers() if (key := (one.image, one.category)) not in asked]
-        tiles = learner.tiles([*newest(candidates), *newest([*given, *asked])])
+        owned = dict.fromkeys(
+            (one.image, one.category) for one in self._store.answers() if one.worker == OWNER
+        )
+        tiles = learner.tiles([*newest(candidates), *newest(owned | dict.fromkeys(asked))])
         return Judge(self._settings, names, candidates, learner.summaries(names), tiles, sightings)
 
     def _plan(self, number: int) -> str:
@@ -180,6 +182,10 @@ class Run:
         if (now != last or lost) and (now.given or now.bought):
             log.info("Training on the newest labels.")
             self._train(len(self._store.rounds()), is_new_round=False)
+            for last_round in read_rounds(self._store)[-1:]:
+                log.info(
+                    "Round %d now has F %.3f and AP %.3f.", last_round.round, last_round.f, last_round.ap50
+                )
 
     def _train(self, number: int, is_new_round: bool) -> None:
         """Outside a round, the new model's scores replace those of the last round."""
@@ -207,6 +213,8 @@ class Run:
             learner.keep(training, labels, provenance)
             if number:
                 summary = sum_up(number, categories, labels, bought, cents, estimated, test, tested)
+                if not is_new_round:
+                    summary = with_spending_of(read_rounds(store)[-1], summary)
                 store.keep_round(number, asdict(summary))
             if training and number:
                 scored, found = (test, tested.detections) if test and tested else (labels, training.held_out)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from statistics import fmean
 from typing import Any
 
@@ -60,3 +60,10 @@ def sum_up(
         categories=standings,
         trained=estimated is not None,
     )
+
+
+def with_spending_of(earlier: Round, scored: Round) -> Round:
+    """A round that is scored again is not charged for what the next one has bought so far."""
+    bought = {name: row.answers for name, row in earlier.categories.items()}
+    standings = {name: replace(row, answers=bought.get(name, 0)) for name, row in scored.categories.items()}
+    return replace(scored, answers=earlier.answers, spent=earlier.spent, categories=standings)
