@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 _FEWEST_PHOTOS = 100
 _LEAST_GAIN = 0.005
 _MOST_F_LOST = 0.005
+# The thresholds were set before rescoring, which tells against its F. A large gain in AP outweighs that.
+_F_FOR_AP = 1 / 3
 
 
 class Trainer(detector.Trainer):
@@ -72,7 +74,8 @@ class Trainer(detector.Trainer):
         before, after = (
             score_detections(some, scored, model.thresholds).mean for some in (training.held_out, rescored)
         )
-        helps = after.ap50 >= before.ap50 + _LEAST_GAIN and after.f >= before.f - _MOST_F_LOST
+        gain = after.ap50 - before.ap50
+        helps = gain >= _LEAST_GAIN and before.f - after.f <= max(_MOST_F_LOST, _F_FOR_AP * gain)
         log.info(
             "Rescoring by context is %s: cross-validated AP %.3f and F %.3f with it, %.3f and %.3f without",
             *("kept" if helps else "left out", after.ap50, after.f, before.ap50, before.f),

@@ -100,8 +100,8 @@ def train(
 def class_vectors(classes: list[str], pairwise: str, file: Path | None) -> Floats | None:
     if pairwise == "words":
         words = word_vectors(classes, file)
-        # Half of what all names share is taken away, so that what tells them apart is learnt as quickly.
-        return unit(words - 0.5 * words.mean(axis=0))
+        # Most of what all names share is taken away, so that what tells them apart is learnt as quickly.
+        return unit(words - 0.85 * words.mean(axis=0))
     return one_hot(len(classes)) if pairwise == "one-hot" else None
 
 
