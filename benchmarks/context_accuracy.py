@@ -1,4 +1,4 @@
-"""The paper's table on the scenes, with the default beside it. All of it takes about a quarter of an hour."""
+"""The paper's table on the scenes, with the default beside it. All of it takes about half an hour."""
 
 import argparse
 from functools import cache

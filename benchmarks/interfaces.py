@@ -118,7 +118,7 @@ def measure(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", nargs="*", type=int, default=[10, 200], help="photos of each dish")
+    parser.add_argument("sizes", nargs="*", type=int, default=[10, 100], help="photos of each dish")
     sizes = parser.parse_args().sizes
     starts = {
         "python": ["-c", "pass"],
