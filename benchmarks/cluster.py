@@ -13,9 +13,9 @@ from distributed import LocalCluster
 
 import partloop
 from partloop.backbone import FeatureCache, open_backbone
-from partloop.labels import Labels
+from partloop.data.labels import Labels
 from partloop.photos import find_photos
-from partloop.pools import spread
+from partloop.runtime.parallel import spread
 
 DISHES = DATA / "dishes"
 
@@ -67,7 +67,9 @@ def main():
             partloop.use_cluster(cluster.scheduler_address),
         ):
             with cluster.get_client() as client:  # A worker pays for its imports once in its life.
-                client.run(exec, "import onnxruntime, partloop.backbone, partloop.cluster, partloop.detector")
+                client.run(
+                    exec, "import onnxruntime, partloop.backbone, partloop.runtime.cluster, partloop.detector"
+                )
             columns[f"{count} workers"] = [seconds(job, 1) for job in work.values()]
     print("| Seconds | " + " | ".join(columns) + " |\n|---|" + "---:|" * len(columns))
     for name, *times in zip(work, *columns.values(), strict=True):

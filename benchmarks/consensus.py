@@ -8,8 +8,8 @@ from collections import defaultdict
 import numpy as np
 from benchmarks.datasets import DATA
 
-from partloop.boxes import iou_matrix
 from partloop.consensus import METHODS, merge_answers
+from partloop.data.boxes import iou_matrix
 from partloop.formats import read_answers, read_labels
 
 

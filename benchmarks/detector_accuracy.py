@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.detector_tools import dishes, table, timed
 
 import partloop
-from partloop.labels import Labels
+from partloop.data.labels import Labels
 
 PHOTOS_A_KEYWORD, DRAWS = 20, 3
 

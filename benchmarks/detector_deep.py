@@ -5,7 +5,7 @@ from benchmarks.detector_tools import dishes, ms, table, timed
 
 import partloop
 from partloop.backbone import FeatureCache, open_backbone
-from partloop.labels import Labels
+from partloop.data.labels import Labels
 from partloop.photos import read_photo
 
 PHOTOS = 30

@@ -14,7 +14,7 @@ from benchmarks.detector_tools import (
 )
 
 import partloop
-from partloop.labels import Labels
+from partloop.data.labels import Labels
 
 SIZES = [(160, 120), (320, 240), (640, 480), (1280, 960), (2000, 1500), (4000, 3000)]
 CATEGORY = "dining table"

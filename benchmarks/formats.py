@@ -12,8 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.formats import read_labels, write_labels
-from partloop.labels import Annotation, LabelledPhoto, Labels
 
 CATEGORIES = [f"dish{index}" for index in range(20)]
 

@@ -17,11 +17,11 @@ import numpy as np
 from benchmarks.datasets import DATA
 
 from partloop import Project
-from partloop.boxes import iou_matrix
+from partloop.data.boxes import iou_matrix
 from partloop.formats import read_labels
 from partloop.loop.judging import Judge
 from partloop.loop.learning import Learner
-from partloop.selection import STRATEGIES, auto
+from partloop.selection.strategies import STRATEGIES, auto
 
 DISHES = DATA / "dishes"
 PAPER = {"preset": "paper", "max_answers": None}

@@ -6,7 +6,7 @@ import logging
 from benchmarks.datasets import DATA
 
 from partloop import Trainer, evaluate, read_labels
-from partloop.labels import Labels
+from partloop.data.labels import Labels
 
 SCENE_CLASSES = ["person", "chair", "dining table", "couch", "tv", "laptop", "bowl", "cup", "pizza", "car"]
 SETS = {"dishes": ("search.json", None), "scenes": ("train.json", SCENE_CLASSES)}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from partloop.labels import Answer
+from partloop.data.labels import Answer
 from partloop.loop import planning
 from partloop.loop.desk import StoreDesk
 from partloop.loop.judging import Judge, newest

@@ -11,8 +11,8 @@ from benchmarks import ffld2
 from benchmarks.detector_tools import dishes, instruction_set, table, timed
 from PIL import Image
 
+from partloop.data.labels import Labels
 from partloop.detector import Trainer, evaluate, score_detections
-from partloop.labels import Labels
 from partloop.photos import read_photo
 
 LONG_SIDE = 320

@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from partloop.cluster import use_cluster as use_cluster
     from partloop.consensus import merge as merge
     from partloop.detector import Detections as Detections
     from partloop.detector import Model as Model
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from partloop.formats import write_labels as write_labels
     from partloop.loop.compare import compare as compare
     from partloop.loop.project import Project as Project
+    from partloop.runtime.cluster import use_cluster as use_cluster
     from partloop.training import Trainer as Trainer
     from partloop.training import train as train
 
@@ -35,7 +35,7 @@ _HOMES = {
     "compare": "loop.compare",
     "merge": "consensus",
     "read_labels": "formats",
-    "use_cluster": "cluster",
+    "use_cluster": "runtime.cluster",
     "write_labels": "formats",
 }
 __all__ = sorted(_HOMES)

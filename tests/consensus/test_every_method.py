@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partloop.consensus import METHODS, Evidence, merge_answers
+from partloop.data.labels import Answer
 from partloop.errors import PartloopError
-from partloop.labels import Answer
 
 pytestmark = [pytest.mark.parametrize("method", METHODS), pytest.mark.filterwarnings("error")]
 BOX, ELSEWHERE = (10.0, 20.0, 110.0, 140.0), (300.0, 300.0, 400.0, 380.0)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from partloop.consensus import merge_answers
 from partloop.consensus.groups import match, median
-from partloop.labels import Answer
+from partloop.data.labels import Answer
 
 BIG, FAR, SPECK = (0, 0, 50, 50), (60, 60, 90, 90), (0, 0, 7, 7)
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from partloop.boxes import iou_matrix
 from partloop.consensus import Evidence, merge_answers
+from partloop.data.boxes import iou_matrix
+from partloop.data.labels import Answer
 from partloop.errors import PartloopError
-from partloop.labels import Answer
 
 BOX = (100.0, 100.0, 300.0, 260.0)
 NEW = ("new", "rice")

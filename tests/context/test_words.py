@@ -7,7 +7,7 @@ from partloop import PartloopError
 from partloop.context import read_aliases, suggest_aliases
 from partloop.context.aliases import as_table, in_own_spelling, resolve
 from partloop.context.words import unit, word_vectors
-from partloop.labels import Annotation, LabelledPhoto, Labels
+from partloop.data.labels import Annotation, LabelledPhoto, Labels
 
 WORDS = ["Rice", "hot", "dog", "rice", "hot_dog", "traffic", "light", "牛丼", "Road", "unused"]
 TABLE = dict(zip(WORDS, np.random.default_rng(0).normal(size=(10, 12)).astype(np.float32), strict=True))

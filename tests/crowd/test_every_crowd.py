@@ -10,7 +10,7 @@ from crowd.bench import BOX, Visitor, in_background
 from partloop.crowd.replay import ReplayCrowd
 from partloop.crowd.simulated import SimulatedCrowd, hire
 from partloop.crowd.tasks import Order, Outcome
-from partloop.labels import Annotation, Answer, LabelledPhoto, Labels
+from partloop.data.labels import Annotation, Answer, LabelledPhoto, Labels
 
 NAMES = ["A0", "A1", "A2", "A3"]
 PHOTOS = [str(number) for number in range(4)]

@@ -21,8 +21,8 @@ from crowd.annotators import annotation, export
 from crowd.bench import Visitor, verdict
 from crowd.pointer import drag, ready, touch, until
 from crowd.stand_in import data_of
-from partloop.boxes import as_array, iou
 from partloop.cli import main
+from partloop.data.boxes import as_array, iou
 from partloop.demo.drawing import DISHES, SIZE
 from partloop.demo.photos import write_photos
 from partloop.formats import read_labels

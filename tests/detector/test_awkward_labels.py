@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from partloop import evaluate
-from partloop.boxes import iou_matrix
-from partloop.labels import Annotation, LabelledPhoto, Labels
+from partloop.data.boxes import iou_matrix
+from partloop.data.labels import Annotation, LabelledPhoto, Labels
 
 
 def crosses(folder, sizes, seed=0, photo_size=(200, 130)):

@@ -8,7 +8,7 @@ from PIL import Image
 
 import partloop
 from partloop.cli import main
-from partloop.labels import Labels
+from partloop.data.labels import Labels
 
 
 def run(*arguments, status=0):

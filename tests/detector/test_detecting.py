@@ -8,7 +8,7 @@ from PIL import Image
 
 import partloop
 from partloop import PartloopError, _core
-from partloop.boxes import iou_matrix
+from partloop.data.boxes import iou_matrix
 from partloop.detector import Model
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from partloop import PartloopError
+from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.detector import Detections, score_detections
-from partloop.labels import Annotation, LabelledPhoto, Labels
 
 HERE, THERE, NOWHERE = (0, 0, 10, 10), (50, 50, 60, 60), (80, 0, 90, 10)
 

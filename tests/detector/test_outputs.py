@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from partloop.cli import main
-from partloop.outputs import Kind, write_output
+from partloop.runtime.outputs import Kind, write_output
 
 ANSWERS = "image,worker,x1,y1,x2,y2,width,height\na.jpg,ann,1,1,9,9,20,20\n"
 WRITERS = [

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from partloop import write_labels
-from partloop.labels import Annotation, LabelledPhoto, Labels
+from partloop.data.labels import Annotation, LabelledPhoto, Labels
 
 
 def python(script, *arguments):

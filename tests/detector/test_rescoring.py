@@ -7,8 +7,8 @@ from scipy.special import expit, logit
 import partloop
 from partloop import _context, _core
 from partloop.context.pairwise import Pairwise
+from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.detector import Detections, Model, Training
-from partloop.labels import Annotation, LabelledPhoto, Labels
 from partloop.reference import mean_field
 
 BOXES = np.array([[0, 0, 40, 40], [50, 50, 90, 90]], np.float32)

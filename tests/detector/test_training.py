@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from partloop import PartloopError, evaluate
+from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.detector import TooFewBoxes, score_detections
 from partloop.detector.evaluation import match
-from partloop.labels import Annotation, LabelledPhoto, Labels
 
 
 def content(training):

@@ -3,9 +3,9 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.detector import Detections, score_detections
 from partloop.formats import write_coco_results, write_labels
-from partloop.labels import Annotation, LabelledPhoto, Labels
 
 CATEGORIES = ["rice", "soup"]
 

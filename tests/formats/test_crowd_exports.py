@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from partloop.data.labels import Answer
 from partloop.formats import csv_bytes, read_answers, read_labels
-from partloop.labels import Answer
 
 SIZE = {"original_width": 200, "original_height": 100}
 BOX = (20, 20, 80, 60)

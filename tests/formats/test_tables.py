@@ -1,8 +1,8 @@
 import pytest
 
+from partloop.data.labels import Answer
 from partloop.errors import PartloopError
 from partloop.formats import read_answers, read_labels
-from partloop.labels import Answer
 
 CLEAN = "image,category,x1,y1,x2,y2\n007,crème,10.5,20,1200,60\nNA,,,,,\n"
 EXPECTED = {"007": [("crème", 10.5, 20, 1200, 60)], "NA": []}

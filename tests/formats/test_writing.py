@@ -16,10 +16,10 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from partloop.cli import main
+from partloop.data.labels import Annotation, Credit, LabelledPhoto, Labels
 from partloop.errors import PartloopError
 from partloop.formats import FORMATS, read_labels, unique_stems, write_coco_results, write_labels
-from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
-from partloop.outputs import LIST_NAME
+from partloop.runtime.outputs import LIST_NAME
 
 CREDIT = Credit("A <b>cook</b>", "CC BY 4.0", "https://example.org/by", "https://example.org/a")
 SOUP = Annotation("soup", (20, 20, 60, 60))

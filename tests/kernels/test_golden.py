@@ -8,7 +8,7 @@ import pytest
 
 import partloop
 from partloop import _core
-from partloop.boxes import iou_matrix
+from partloop.data.boxes import iou_matrix
 from partloop.photos import read_photo
 from partloop.reference import detection, features
 

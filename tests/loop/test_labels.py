@@ -9,8 +9,8 @@ from PIL import Image
 
 from partloop import Project
 from partloop.consensus import merge_answers
+from partloop.data.labels import Annotation, Answer, LabelledPhoto, Labels
 from partloop.formats import read_labels, write_labels
-from partloop.labels import Annotation, Answer, LabelledPhoto, Labels
 from partloop.loop.desk import StoreDesk
 from partloop.loop.judging import Judge
 from partloop.sources import Photo

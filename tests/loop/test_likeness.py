@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from partloop.labels import Answer
+from partloop.data.labels import Answer
 from partloop.loop.judging import Judge
 from partloop.loop.likeness import Likeness, tiles_of
 from partloop.loop.settings import checked_settings

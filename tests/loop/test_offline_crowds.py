@@ -4,11 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from partloop.boxes import iou_matrix
 from partloop.crowd.replay import ByTrailingPath, ReplayCrowd
 from partloop.crowd.simulated import SimulatedCrowd, hire
 from partloop.crowd.tasks import Order, Task
-from partloop.labels import Annotation, Answer, LabelledPhoto, Labels
+from partloop.data.boxes import iou_matrix
+from partloop.data.labels import Annotation, Answer, LabelledPhoto, Labels
 from partloop.loop.desk import StoreDesk
 from partloop.loop.store import Store
 

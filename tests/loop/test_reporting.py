@@ -7,7 +7,7 @@ import pytest
 
 import partloop
 from partloop.crowd.tasks import OWNER
-from partloop.labels import Annotation, Answer, LabelledPhoto, Labels
+from partloop.data.labels import Annotation, Answer, LabelledPhoto, Labels
 from partloop.loop.compare import label_accuracy
 from partloop.loop.reporting import round_row
 from partloop.sources import Photo

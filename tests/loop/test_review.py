@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from partloop.crowd.tasks import OWNER
-from partloop.labels import Answer
+from partloop.data.labels import Answer
 from partloop.loop.sightings import Sighting, keep_sightings
 from partloop.sources import Photo
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from partloop.selection import STRATEGIES, Pool
+from partloop.selection.strategies import STRATEGIES, Pool
 
 
 def choose(name, count, margins, presence=None, looks=None, seed=0):

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from partloop import PartloopError
-from partloop.labels import Answer
+from partloop.data.labels import Answer
 from partloop.loop.desk import StoreDesk
 from partloop.loop.store import Store
 from partloop.sources import Photo

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from partloop.labels import Annotation, Answer, Credit, LabelledPhoto
+from partloop.data.labels import Annotation, Answer, Credit, LabelledPhoto
 from partloop.report import (
     DoubtfulLabel,
     Report,

@@ -11,11 +11,11 @@ import pytest
 
 import partloop
 from dask_cluster import DaskCluster
-from partloop.allowance import spare_memory
 from partloop.backbone import FeatureCache, open_backbone
 from partloop.demo.drawing import DISHES
 from partloop.photos import find_photos
-from partloop.pools import spread
+from partloop.runtime.memory import spare_memory
+from partloop.runtime.parallel import spread
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +130,7 @@ def test_work_waits_for_workers_and_a_lost_scheduler_is_an_error(tmp_path):
 
 
 def test_a_wrong_address_is_a_clear_error(cli, monkeypatch):
-    monkeypatch.setattr("partloop.cluster._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("partloop.runtime.cluster._CONNECT_SECONDS", 0.5)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         for address in (f"127.0.0.1:{deaf.getsockname()[1]}", "pigeon://127.0.0.1:1", ""):

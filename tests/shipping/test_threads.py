@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from partloop import allowance, threads
-from partloop.threads import thread_count
+from partloop.runtime import memory, threads
+from partloop.runtime.threads import thread_count
 
 _LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE")
 
@@ -28,8 +28,8 @@ def node(monkeypatch, tmp_path):
             (tmp_path / name).write_text(f"{text}\n")
 
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(64)))
-    monkeypatch.setattr(allowance, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(allowance, "_MEMBERSHIP", tmp_path / "cgroup")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
     threads._cpu_quota.cache_clear()
     yield join
     threads._cpu_quota.cache_clear()

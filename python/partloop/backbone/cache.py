@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from partloop.backbone.folders import cache_folder
 from partloop.backbone.network import DEFAULT_PATCHES, Backbone, Features
 from partloop.errors import PartloopError
-from partloop.files import write_atomically
 from partloop.photos import content_hash
-from partloop.pools import Result, for_workers, spread
-from partloop.progress import progress
+from partloop.runtime.files import write_atomically
+from partloop.runtime.parallel import Result, for_workers, spread
+from partloop.runtime.progress import progress
 
 log = logging.getLogger(__name__)
 _FORMAT = "v1"  # Two float16 arrays in NumPy's format, one after the other: the grid and the summary.

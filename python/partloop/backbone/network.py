@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from partloop.backbone.folders import cache_folder
 from partloop.backbone.runtime import check_device, start_session
 from partloop.errors import PartloopError
-from partloop.files import write_atomically
 from partloop.photos import read_photo
-from partloop.threads import thread_count
+from partloop.runtime.files import write_atomically
+from partloop.runtime.threads import thread_count
 
 if TYPE_CHECKING:
     from onnxruntime import InferenceSession

@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from partloop.errors import PartloopError
-from partloop.threads import limit_process
+from partloop.runtime.threads import limit_process
 
 
 class _Commands(click.Group):

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from partloop.lists import split_names
-from partloop.threads import limit_process
+from partloop.data.lists import split_names
+from partloop.runtime.threads import limit_process
 
 
 def _limit_threads(context: click.Context, _: click.Parameter, count: int | None) -> int | None:
@@ -19,7 +19,7 @@ def _limit_threads(context: click.Context, _: click.Parameter, count: int | None
 
 def _connect(context: click.Context, _: click.Parameter, address: str | None) -> None:
     if address is not None:
-        from partloop.cluster import use_cluster
+        from partloop.runtime.cluster import use_cluster
 
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # It logs tracebacks of what we report.
         context.find_root().with_resource(use_cluster(address))

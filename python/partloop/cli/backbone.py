@@ -21,8 +21,8 @@ def command() -> None:
 def fetch(name: str | None, folder: Path | None) -> None:
     """Download a backbone, for nodes with no network. NAME is facebook/dinov2-small unless given."""
     from partloop.backbone.catalogue import DEFAULT_BACKBONE, WEIGHTS_FILE, fetch_weights
-    from partloop.files import require_writable
-    from partloop.outputs import Kind, write_output
+    from partloop.runtime.files import require_writable
+    from partloop.runtime.outputs import Kind, write_output
 
     if folder is not None:
         require_writable(folder / WEIGHTS_FILE)
@@ -43,7 +43,7 @@ def export(name: str | None, output: Path) -> None:
     NAME is a backbone's name or folder; facebook/dinov2-small unless given.
     """
     from partloop.backbone import open_backbone
-    from partloop.outputs import Kind, check_output, write_output
+    from partloop.runtime.outputs import Kind, check_output, write_output
 
     check_output(output, Kind.BACKBONE, [name])
     write_output(output, Kind.BACKBONE, open_backbone(name).export())

@@ -69,7 +69,7 @@ def train(
     from partloop import context
     from partloop.backbone import FeatureCache, open_backbone
     from partloop.formats import as_labels
-    from partloop.outputs import Kind, check_output
+    from partloop.runtime.outputs import Kind, check_output
 
     check_output(output, Kind.CONTEXT, [labels, vectors, aliases, backbone])
     given = as_labels(labels, images)

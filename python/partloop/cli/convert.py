@@ -21,7 +21,7 @@ def command(source: Path, out: Path, format_: str | None, images: Path | None) -
     """
     from partloop.errors import PartloopError
     from partloop.formats import as_labels, format_for, write_labels
-    from partloop.outputs import refuse_inputs
+    from partloop.runtime.outputs import refuse_inputs
 
     format_ = format_for(out, format_)
     if out.is_file():

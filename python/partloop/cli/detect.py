@@ -61,8 +61,8 @@ def command(
     from partloop.detector.batch import detect_files
     from partloop.detector.journal import as_record, open_journal
     from partloop.errors import PartloopError
-    from partloop.outputs import Kind, check_output
     from partloop.photos import find_photos
+    from partloop.runtime.outputs import Kind, check_output
 
     if threshold is not None and top is not None:
         raise click.UsageError("give --threshold or --top, not both")

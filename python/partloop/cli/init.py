@@ -36,7 +36,7 @@ from partloop.cli import _options
 def command(folder: Path, examples: Path | None, **settings: Any) -> None:
     """Start a project in DIR. Its partloop.toml lists every setting."""
     from partloop.loop.project import Project
-    from partloop.project_files import SETTINGS_FILE
+    from partloop.runtime.project_files import SETTINGS_FILE
 
     with Project.create(folder, examples=examples, **settings) as project:
         categories = project.settings.categories

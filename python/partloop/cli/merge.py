@@ -7,7 +7,7 @@ import click
 
 if TYPE_CHECKING:
     from partloop.consensus import Consensus
-    from partloop.labels import Labels
+    from partloop.data.labels import Labels
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -43,7 +43,7 @@ def command(
     from partloop.consensus.merging import merge_table
     from partloop.errors import PartloopError
     from partloop.formats import csv_bytes, format_for, read_answers, write_labels
-    from partloop.outputs import Kind, check_output, write_output
+    from partloop.runtime.outputs import Kind, check_output, write_output
 
     if scores and scores.resolve() == output.resolve():
         raise PartloopError("--output and --workers must be different files")
@@ -79,7 +79,7 @@ def command(
 
 
 def _labels(consensus: "Consensus", sizes: dict[str, tuple[int, int]]) -> "Labels":
-    from partloop.labels import LabelledPhoto, Labels
+    from partloop.data.labels import LabelledPhoto, Labels
 
     photos: dict[str, LabelledPhoto] = {}
     for (image, category), verdict in consensus.verdicts.items():

@@ -46,7 +46,7 @@ def command(
     """Train a detector on labelled photos."""
     from partloop.detector.training import report
     from partloop.formats import as_labels
-    from partloop.outputs import Kind, check_output
+    from partloop.runtime.outputs import Kind, check_output
     from partloop.training import Trainer
 
     deep_only = {"--backbone": backbone, "--device": device != "cpu", "--patches": patches}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partloop.boxes import Floats, iou
 from partloop.consensus.groups import Ints, largest, match, median, pairs, winners
 from partloop.consensus.table import Table
+from partloop.data.boxes import Floats, iou
 from partloop.errors import PartloopError
 
 SAME_OBJECT = 0.3

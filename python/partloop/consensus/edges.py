@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import beta
 
-from partloop.boxes import Floats
 from partloop.consensus.clusters import Clusters
 from partloop.consensus.groups import Grouping
 from partloop.consensus.table import Table
+from partloop.data.boxes import Floats
 
 TREMOR = 0.04
 """Edge errors grow with the object's side plus this share of the photo's: together, the error's unit."""

@@ -5,12 +5,12 @@ from itertools import compress
 
 import numpy as np
 
-from partloop.boxes import Floats
 from partloop.consensus.clusters import close_pairs, match_answers
 from partloop.consensus.groups import Flags, Ints, total
 from partloop.consensus.results import Verdict, WorkerRecord
 from partloop.consensus.table import Table
-from partloop.labels import Annotation, Key
+from partloop.data.boxes import Floats
+from partloop.data.labels import Annotation, Key
 
 
 @dataclass(frozen=True)

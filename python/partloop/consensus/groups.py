@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csc_array
 
-from partloop.boxes import Floats
+from partloop.data.boxes import Floats
 
 Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]

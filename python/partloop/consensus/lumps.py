@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from partloop.boxes import Floats, area, intersection, iou
 from partloop.consensus.groups import Flags, largest, pairs, total, winners
 from partloop.consensus.table import Table
+from partloop.data.boxes import Floats, area, intersection, iou
 
 LUMPING = 0.15
 """How often an unknown crowd lumps, when there are several objects."""

@@ -10,8 +10,8 @@ from partloop.consensus.estimate import overrule, verdicts, worker_records
 from partloop.consensus.model import worker_model
 from partloop.consensus.results import Consensus, Evidence
 from partloop.consensus.table import tabulate
+from partloop.data.labels import Answer
 from partloop.errors import PartloopError
-from partloop.labels import Answer
 
 _VOTES = {"paper": voting.paper, "majority": voting.majority, "mean-shift": voting.mean_shift}
 METHODS = ("auto", *_VOTES)

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import logit, ndtr
 
-from partloop.boxes import Floats, iou
 from partloop.consensus.clusters import Clusters, cluster_boxes
 from partloop.consensus.edges import Edges
 from partloop.consensus.estimate import Estimate
@@ -15,6 +14,7 @@ from partloop.consensus.objects import Objects
 from partloop.consensus.presence import Presence
 from partloop.consensus.results import Evidence
 from partloop.consensus.table import Table
+from partloop.data.boxes import Floats, iou
 
 STEPS = 5
 """Of EM, before and again after the boxes are regrouped around those of the most precise workers."""

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import expit
 
-from partloop.boxes import Floats, area, intersection
 from partloop.consensus.clusters import Clusters, close_pairs
 from partloop.consensus.groups import Flags, Grouping, Ints, pairs, total
 from partloop.consensus.sightings import Keenness, heavy_tailed_salience, tally
 from partloop.consensus.table import Table
+from partloop.data.boxes import Floats, area, intersection
 
 RECALL = 2.0
 """An unknown worker's log-odds of boxing an object of ordinary salience."""

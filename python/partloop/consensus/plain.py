@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from partloop.boxes import Box
 from partloop.consensus.merging import merge_table
 from partloop.consensus.results import Verdict, WorkerRecord
+from partloop.data.boxes import Box
+from partloop.data.labels import Answer, Key
 from partloop.errors import PartloopError
-from partloop.labels import Answer, Key
 
 log = logging.getLogger(__name__)
 CORNERS = ("x1", "y1", "x2", "y2")

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import expit
 
-from partloop.boxes import Floats
 from partloop.consensus.clusters import Clusters
 from partloop.consensus.groups import Flags, largest, total
 from partloop.consensus.sightings import Keenness, normal_salience, tally
 from partloop.consensus.table import Table
+from partloop.data.boxes import Floats
 
 KEENNESS = (-1.7, 2.2)
 """An unknown worker's log-odds of drawing something, without and with an object in the photo."""

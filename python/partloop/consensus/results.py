@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from partloop.boxes import Box
-from partloop.labels import Annotation, Answer, Key
+from partloop.data.boxes import Box
+from partloop.data.labels import Annotation, Answer, Key
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, log_expit, softmax
 
-from partloop.boxes import Floats
 from partloop.consensus.groups import Flags, Ints
+from partloop.data.boxes import Floats
 
 SALIENCE = np.linspace(-6, 6, 11, dtype=np.float32)
 """The log-odds that a thing may add to every worker's. Summing over it allows for shared mistakes."""

@@ -8,10 +8,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from partloop.boxes import Floats, area, as_array
 from partloop.consensus.groups import Flags, Ints
+from partloop.data.boxes import Floats, area, as_array
+from partloop.data.labels import Answer, Key
 from partloop.errors import PartloopError
-from partloop.labels import Answer, Key
 
 Name = TypeVar("Name", bound=Hashable)
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from partloop.boxes import Floats, area
 from partloop.consensus.clusters import Clusters, close_pairs, cluster_boxes, match_answers
 from partloop.consensus.estimate import Estimate
 from partloop.consensus.groups import Grouping, Ints, largest, winners
 from partloop.consensus.table import Table
+from partloop.data.boxes import Floats, area
 
 MIN_AREA = 0.005
 """The share of the photo under which the paper's rule drops a box."""

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from partloop.context.words import spelling, word_vectors
+from partloop.data.labels import Labels
 from partloop.errors import PartloopError
 from partloop.formats.parsing import is_true, read_text, reading
 from partloop.formats.sheet import Sheet, as_text, csv_bytes
-from partloop.labels import Labels
 
 _LEAST_COSINE = {"encoder": 0.8, "file": 0.45}
 _NEIGHBOURS = 3

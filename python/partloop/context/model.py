@@ -27,11 +27,11 @@ from partloop.context.regions import (
     roi_pooling,
 )
 from partloop.context.unary import Unary
+from partloop.data.labels import Labels
+from partloop.data.pooling import as_shares
 from partloop.errors import PartloopError
-from partloop.files import write_named
-from partloop.labels import Labels
 from partloop.photos import photo_size
-from partloop.pooling import as_shares
+from partloop.runtime.files import write_named
 
 log = logging.getLogger(__name__)
 _FORMAT, _VERSION = "partloop context", 1

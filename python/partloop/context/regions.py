@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from partloop._context import MAX_REGIONS
 from partloop.backbone import FeatureCache
+from partloop.data.labels import LabelledPhoto, Labels
+from partloop.data.pooling import as_shares, cell_weights, means_under
 from partloop.errors import PartloopError
-from partloop.labels import LabelledPhoto, Labels
+from partloop.formats.readable import readable_photos
 from partloop.photos import photo_size
-from partloop.pooling import as_shares, cell_weights, means_under
-from partloop.readable import readable_photos
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]

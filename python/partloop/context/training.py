@@ -18,9 +18,9 @@ from partloop.context.pairwise import Field, Pairwise, one_hot
 from partloop.context.regions import Floats, Regions, regions_of
 from partloop.context.unary import Unary
 from partloop.context.words import unit, word_vectors
+from partloop.data.labels import Labels
 from partloop.errors import PartloopError
-from partloop.labels import Labels
-from partloop.progress import progress
+from partloop.runtime.progress import progress
 
 log = logging.getLogger(__name__)
 MAX_CLASSES = 5000

@@ -6,16 +6,16 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from partloop.boxes import Box, as_array
 from partloop.crowd.gallery import shown_jpeg
 from partloop.crowd.tasks import Brief, Desk, Order, Outcome, Task, missing
+from partloop.data.boxes import Box, as_array
+from partloop.data.labels import Answer, Key
 from partloop.errors import PartloopError
-from partloop.files import write_atomically
 from partloop.formats.label_studio import annotator, parse_result
 from partloop.formats.parsing import parse_json, read_text
 from partloop.formats.repairs import Repairs
-from partloop.labels import Answer, Key
 from partloop.photos import is_stray
+from partloop.runtime.files import write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from partloop.crowd.tasks import Desk, Order, Task, missing
-from partloop.labels import Answer, Key
+from partloop.data.labels import Answer, Key
 
 _CHECK_EVERY = 10
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from partloop.crowd.tasks import Desk, Order, Outcome, Task, missing
+from partloop.data.labels import Answer
 from partloop.formats.locate import name_parts
-from partloop.labels import Answer
 
 T = TypeVar("T")
 Locate = Callable[[str], Path]

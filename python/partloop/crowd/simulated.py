@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from partloop.boxes import Floats, area, as_array
 from partloop.crowd.replay import ByTrailingPath, Locate, Pay, ScriptedCrowd, for_free
 from partloop.crowd.tasks import Desk, Task
-from partloop.labels import Answer, LabelledPhoto, Labels
+from partloop.data.boxes import Floats, area, as_array
+from partloop.data.labels import Answer, LabelledPhoto, Labels
 
 _CONFUSING = 0.3
 """The share of photos without the object that hold something like it. The same ones fool many workers."""

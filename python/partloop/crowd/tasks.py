@@ -6,8 +6,8 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, Protocol
 
-from partloop.boxes import Box
-from partloop.labels import Answer, Key
+from partloop.data.boxes import Box
+from partloop.data.labels import Answer, Key
 
 OWNER = "me"
 """The worker name of the project's owner, whose answer settles a photo and outranks the crowd."""

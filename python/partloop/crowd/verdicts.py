@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from partloop.boxes import Box
 from partloop.crowd.gallery import shown_size
+from partloop.data.boxes import Box
+from partloop.data.labels import Answer
 from partloop.errors import PartloopError
-from partloop.labels import Answer
 
 MOST_BOXES = 200
 

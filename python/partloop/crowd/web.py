@@ -11,7 +11,7 @@ from partloop.crowd.office import Office
 from partloop.crowd.server import Server, task_app
 from partloop.crowd.settings import CrowdSettings
 from partloop.crowd.tasks import Desk, Ledger, Order, Outcome
-from partloop.progress import progress
+from partloop.runtime.progress import progress
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance
 
-from partloop.boxes import Box, iou_matrix
-from partloop.labels import Annotation
+from partloop.data.boxes import Box, iou_matrix
+from partloop.data.labels import Annotation
 
 Random = np.random.Generator
 SIZE = (200, 150)

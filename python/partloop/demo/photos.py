@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from partloop.data.labels import LabelledPhoto, Labels
 from partloop.demo.drawing import DISHES, SIZE, draw_photo
 from partloop.formats import write_labels
-from partloop.labels import LabelledPhoto, Labels
 
 _RIGHT_HITS = 0.6
 _SIDE_DISH = 0.08

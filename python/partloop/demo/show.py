@@ -10,7 +10,7 @@ from partloop.errors import PartloopError
 from partloop.loop.history import Round
 from partloop.loop.project import Project
 from partloop.photos import find_photos, read_photo
-from partloop.project_files import SETTINGS_FILE
+from partloop.runtime.project_files import SETTINGS_FILE
 
 _ROUNDS, _FIRST, _CANDIDATES, _TESTS, _PICTURES = 4, 8, 12, 30, 12
 _CROWD = "simulated:drawn/search.json"

@@ -9,11 +9,11 @@ from partloop.detector.detections import Detections
 from partloop.detector.drawing import draw
 from partloop.detector.model import Model
 from partloop.errors import PartloopError
-from partloop.outputs import PICTURE_MARK, Kind, check_output
 from partloop.photos import PhotoError, read_photo
-from partloop.pools import for_workers, on_cluster, spread
-from partloop.progress import progress
-from partloop.threads import thread_count
+from partloop.runtime.outputs import PICTURE_MARK, Kind, check_output
+from partloop.runtime.parallel import for_workers, on_cluster, spread
+from partloop.runtime.progress import progress
+from partloop.runtime.threads import thread_count
 
 
 def detect_files(

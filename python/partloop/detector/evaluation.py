@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from partloop import boxes
+from partloop.data import boxes
+from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.detector.detections import Detections
 from partloop.detector.model import Model, as_model
 from partloop.errors import PartloopError
-from partloop.labels import Annotation, LabelledPhoto, Labels
-from partloop.readable import readable_photos
-from partloop.threads import thread_count
+from partloop.formats.readable import readable_photos
+from partloop.runtime.threads import thread_count
 
 if TYPE_CHECKING:
     from partloop.backbone import FeatureCache

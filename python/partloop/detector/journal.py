@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from partloop.detector.detections import Detections
 from partloop.detector.model import Model
 from partloop.errors import PartloopError
-from partloop.files import exclusively
+from partloop.runtime.files import exclusively
 
 Record = dict[str, Any]
 _FORMAT = 1

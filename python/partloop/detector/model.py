@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from partloop import _core
 from partloop.detector.detections import Detections, Floats, from_core
 from partloop.errors import PartloopError
-from partloop.files import write_named
 from partloop.photos import photo_size, read_photo
-from partloop.pools import for_workers, spread
-from partloop.project_files import MODEL_FILE, is_project
-from partloop.threads import thread_count
+from partloop.runtime.files import write_named
+from partloop.runtime.parallel import for_workers, spread
+from partloop.runtime.project_files import MODEL_FILE, is_project
+from partloop.runtime.threads import thread_count
 
 if TYPE_CHECKING:
     from partloop.backbone import Backbone, FeatureCache

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from partloop.labels import LabelledPhoto
+from partloop.data.labels import LabelledPhoto
 
 # Few and far apart, so that features stay in the cache as labels accumulate.
 RESOLUTIONS = (256, 576, 1024, 1600)

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import NDArray
 
 from partloop import _core
-from partloop.allowance import spare_memory
+from partloop.data.labels import LabelledPhoto, Labels
 from partloop.detector.detections import Detections, concatenate, from_core
 from partloop.detector.model import Model, PathLike, as_model
 from partloop.detector.resolution import choose_patches
 from partloop.errors import PartloopError
-from partloop.labels import LabelledPhoto, Labels
+from partloop.formats.readable import readable_photos
 from partloop.photos import content_hash, photo_size, read_photo
-from partloop.pools import on_cluster, spread
-from partloop.progress import progress
-from partloop.readable import readable_photos
-from partloop.threads import thread_count
+from partloop.runtime.memory import spare_memory
+from partloop.runtime.parallel import on_cluster, spread
+from partloop.runtime.progress import progress
+from partloop.runtime.threads import thread_count
 
 if TYPE_CHECKING:
     from partloop.backbone import Backbone, FeatureCache

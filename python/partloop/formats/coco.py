@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
+from partloop.data.labels import Credit
 from partloop.formats import geometry
 from partloop.formats.draft import Draft, Entry
 from partloop.formats.parsing import category_name, identifier, is_true, number, reading, size_of
 from partloop.formats.repairs import Repair
-from partloop.labels import Credit
 
 
 def read(document: dict[str, Any], path: Path, draft: Draft) -> None:

@@ -10,13 +10,13 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from partloop.boxes import as_array
+from partloop.data.boxes import as_array
+from partloop.data.labels import Labels
 from partloop.errors import PartloopError
 from partloop.formats.draft import LabelFile
 from partloop.formats.locate import name_parts
 from partloop.formats.repairs import some
-from partloop.labels import Labels
-from partloop.outputs import Kind, write_output
+from partloop.runtime.outputs import Kind, write_output
 
 log = logging.getLogger(__name__)
 

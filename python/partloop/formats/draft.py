@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
+from partloop.data.labels import Annotation, Credit, LabelledPhoto, Labels
 from partloop.errors import PartloopError
 from partloop.formats import geometry
 from partloop.formats.locate import PhotoFinder, name_parts, settle
 from partloop.formats.parsing import MAX_BOXES, category_name
 from partloop.formats.repairs import Repair, Repairs, some
-from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
 from partloop.photos import Header, PhotoError, is_photo_name, photo_header
-from partloop.progress import progress
+from partloop.runtime.progress import progress
 
 UNNAMED = "object"
 """The category of boxes that have none."""

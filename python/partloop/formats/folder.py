@@ -8,13 +8,13 @@ from typing import Any
 from PIL import Image
 
 from partloop.errors import PartloopError
-from partloop.files import write_atomically
 from partloop.formats import manifest
 from partloop.formats.parsing import reading
 from partloop.formats.repairs import some
-from partloop.outputs import KEPT_NAME
 from partloop.photos import content_hash, photo_header, read_photo
-from partloop.progress import progress
+from partloop.runtime.files import write_atomically
+from partloop.runtime.outputs import KEPT_NAME
+from partloop.runtime.progress import progress
 
 _SUFFIXES = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "TIFF": ".tif", "BMP": ".bmp"}
 _SPELLINGS = {".jpeg": ".jpg", ".tiff": ".tif"}

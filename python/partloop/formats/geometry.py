@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
 
 
 def from_corner(left: float, top: float, width: float, height: float) -> Box:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
 from partloop.formats import geometry
 from partloop.formats.locate import name_parts
 from partloop.formats.parsing import identifier, number, reading, size_of

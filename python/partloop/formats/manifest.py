@@ -5,11 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from partloop.data.labels import Credit, LabelledPhoto
 from partloop.errors import PartloopError
 from partloop.formats.draft import Draft
 from partloop.formats.parsing import number, parse_json, read_text, reading, size_of
-from partloop.labels import Credit, LabelledPhoto
-from partloop.outputs import EXPORT_NAME
+from partloop.runtime.outputs import EXPORT_NAME
 
 NAME = EXPORT_NAME
 VERSION = 1

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
 from partloop.formats import geometry
 from partloop.formats.locate import name_parts
 from partloop.formats.parsing import number, parse_json, size_of

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from partloop.data.labels import Answer, Labels
 from partloop.errors import PartloopError
 from partloop.formats import (
     coco,
@@ -28,10 +29,9 @@ from partloop.formats.parsing import parse_json, parse_xml, read_text, reading
 from partloop.formats.repairs import Repair, Repairs, some
 from partloop.formats.sheet import Sheet
 from partloop.formats.verdicts import Verdict, add_to_draft, as_answers
-from partloop.labels import Answer, Labels
 from partloop.photos import is_photo_name, photo_size, walk
-from partloop.progress import progress
-from partloop.project_files import is_project
+from partloop.runtime.progress import progress
+from partloop.runtime.project_files import is_project
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from enum import Enum
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
 
 _ROUNDING = 0.05
 """Pixels by which a box may overhang without it being worth a word."""

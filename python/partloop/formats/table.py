@@ -2,7 +2,8 @@
 
 from sys import intern
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
+from partloop.data.labels import Credit
 from partloop.formats.draft import UNNAMED, Draft
 from partloop.formats.geometry import are_fractions
 from partloop.formats.parsing import is_true, number, parse_json
@@ -10,7 +11,6 @@ from partloop.formats.repairs import Repairs
 from partloop.formats.sheet import NO_VALUE, Sheet, as_text
 from partloop.formats.table_rows import CLASS_ID, IGNORE, WORKER, box_rows, layout_of
 from partloop.formats.verdicts import Verdict
-from partloop.labels import Credit
 
 _CREDIT_KEYS = [["author"], ["licence", "license"], ["licenceurl", "licenseurl"], ["page"]]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple
 from itertools import chain
 
+from partloop.data.labels import Annotation, Credit, LabelledPhoto, Labels
 from partloop.formats.draft import UNNAMED
 from partloop.formats.sheet import csv_bytes
-from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
 
 _CORNERS = ("x1", "y1", "x2", "y2")
 _CREDIT = ("author", "licence", "licence_url", "page")

@@ -7,7 +7,7 @@ from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
 from partloop.formats import geometry
 from partloop.formats.locate import name_parts
 from partloop.formats.parsing import category_name, number

@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
+from partloop.data.labels import Answer
 from partloop.errors import PartloopError
 from partloop.formats.draft import Draft
 from partloop.formats.parsing import MAX_BOXES, category_name
 from partloop.formats.repairs import Repair, Repairs
-from partloop.labels import Answer
 
 
 @dataclass(slots=True)

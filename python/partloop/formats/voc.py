@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from partloop.data.labels import LabelledPhoto
 from partloop.formats import geometry
 from partloop.formats.draft import Draft
 from partloop.formats.locate import name_parts, stem_of
 from partloop.formats.parsing import is_true, number, reading, size_of
 from partloop.formats.repairs import Repair
-from partloop.labels import LabelledPhoto
 from partloop.photos import is_photo_name
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")

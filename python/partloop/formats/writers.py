@@ -5,6 +5,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.errors import PartloopError
 from partloop.formats import coco_output, manifest, table_output, voc, yolo
 from partloop.formats.draft import UNNAMED
@@ -13,10 +14,9 @@ from partloop.formats.locate import name_parts, stem_of
 from partloop.formats.names import unique_stems
 from partloop.formats.readers import as_labels
 from partloop.formats.repairs import some
-from partloop.labels import Annotation, LabelledPhoto, Labels
-from partloop.outputs import Kind, refuse_inputs, write_output
 from partloop.photos import PhotoError, photo_size
-from partloop.progress import progress
+from partloop.runtime.outputs import Kind, refuse_inputs, write_output
+from partloop.runtime.progress import progress
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
+from partloop.data.labels import LabelledPhoto
 from partloop.formats import geometry
 from partloop.formats.class_lists import (
     MAX_CLASSES,
@@ -21,7 +22,6 @@ from partloop.formats.draft import Draft
 from partloop.formats.locate import name_parts, stem_of
 from partloop.formats.parsing import number, read_text, reading
 from partloop.formats.repairs import Repair
-from partloop.labels import LabelledPhoto
 from partloop.photos import is_photo_name, walk
 
 _FIRST_LINE = re.compile(rb"\s*(#.*\s+)*[\d.e+]{1,30}([ \t,;]+-?[\d.][\d.,eE+-]{0,40}){4}")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from partloop.boxes import Floats
+from partloop.data.boxes import Floats
 
 OWN_KEYWORD, OTHER_KEYWORD = 0.5, 0.03
 """The shares of search results that are expected to hold a category, before any answer."""

@@ -11,7 +11,7 @@ from partloop.crowd.money import MTURK_FEE_PERCENT, Rate
 from partloop.crowd.replay import ReplayCrowd
 from partloop.crowd.simulated import SimulatedCrowd, hire
 from partloop.crowd.tasks import OWNER, Brief, Crowd, Example, Order, Task
-from partloop.labels import Answer, Key
+from partloop.data.labels import Answer, Key
 from partloop.loop.desk import StoreDesk
 from partloop.loop.inputs import Inputs
 from partloop.loop.ledger import StoreLedger

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from partloop.crowd.replay import ByTrailingPath
+from partloop.data.labels import Labels
 from partloop.detector.evaluation import match
 from partloop.errors import PartloopError
-from partloop.labels import Labels
 from partloop.loop.history import Round
 from partloop.loop.inputs import Inputs, read_labels_of
 from partloop.loop.judging import stored_consensus
@@ -23,9 +23,9 @@ from partloop.loop.project import Project
 from partloop.loop.reporting import facts, round_row, worker_rows
 from partloop.loop.settings import LIVE_CROWDS, PAPER, Settings, checked_settings
 from partloop.loop.settings_file import moved_paths, read_choices
-from partloop.pools import on_cluster, spread
-from partloop.project_files import SETTINGS_FILE
 from partloop.report import Run, write_comparison
+from partloop.runtime.parallel import on_cluster, spread
+from partloop.runtime.project_files import SETTINGS_FILE
 
 log = logging.getLogger(__name__)
 EXPERT_TASKS = 10

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from partloop.crowd.tasks import OWNER
-from partloop.labels import Answer, Key
+from partloop.data.labels import Answer, Key
 from partloop.loop.store import Store
 
 _REVIEWS = "loop/reviews"

@@ -5,14 +5,14 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from partloop.boxes import Box
 from partloop.crowd.tasks import OWNER
+from partloop.data.boxes import Box
+from partloop.data.labels import Answer, LabelledPhoto
 from partloop.errors import PartloopError
-from partloop.labels import Answer, LabelledPhoto
 from partloop.loop.gathering import open_collector
 from partloop.loop.inputs import Inputs, lost_photos, read_labels_of
 from partloop.photos import PhotoError, read_photo
-from partloop.progress import progress
+from partloop.runtime.progress import progress
 from partloop.sources import FolderSource, Photo
 from partloop.sources.base import Hit, Page
 

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 
 from partloop.backbone import Backbone, open_backbone
+from partloop.data.labels import Answer, Labels
 from partloop.errors import PartloopError
 from partloop.formats import as_labels, read_answers
 from partloop.formats.manifest import is_export
-from partloop.labels import Answer, Labels
 from partloop.loop.settings import Settings
-from partloop.outputs import keep
+from partloop.runtime.outputs import keep
 from partloop.sources import FolderSource, Source, open_source
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from partloop.boxes import Floats
 from partloop.consensus import Consensus, Evidence, Verdict, merge_answers
 from partloop.crowd.tasks import OWNER
-from partloop.labels import Annotation, Answer, Key, LabelledPhoto, Labels
+from partloop.data.boxes import Floats
+from partloop.data.labels import Annotation, Answer, Key, LabelledPhoto, Labels
 from partloop.loop.appearance import OTHER_KEYWORD, OWN_KEYWORD, Appearance
 from partloop.loop.likeness import Likeness, Tiles
 from partloop.loop.settings import Settings

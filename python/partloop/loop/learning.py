@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partloop.backbone import DEFAULT_PATCHES, FeatureCache
+from partloop.data.labels import Key, Labels
 from partloop.detector import Detections, Model, TooFewBoxes, Training, load
 from partloop.detector.resolution import choose_patches
 from partloop.detector.training import report
-from partloop.files import write_atomically
-from partloop.labels import Key, Labels
 from partloop.loop.inputs import Inputs
 from partloop.loop.likeness import Tiles, tiles_of
 from partloop.loop.sightings import Sighting, keep_sightings, kept_sightings
+from partloop.runtime.files import write_atomically
 from partloop.training import Trainer
 
 if TYPE_CHECKING:

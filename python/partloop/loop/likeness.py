@@ -11,9 +11,9 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from partloop.boxes import Floats
-from partloop.labels import Answer
-from partloop.pooling import as_shares, means_under
+from partloop.data.boxes import Floats
+from partloop.data.labels import Answer
+from partloop.data.pooling import as_shares, means_under
 
 Vectors = NDArray[np.float32]
 Tiles = NDArray[np.float16]

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from partloop.consensus import Consensus
-from partloop.labels import Answer, Key
+from partloop.data.labels import Answer, Key
 from partloop.loop.judging import Judge
 from partloop.loop.settings import Settings
 from partloop.loop.store import Request
-from partloop.selection import STRATEGIES, Pool
+from partloop.selection.strategies import STRATEGIES, Pool
 
 MOST_ANSWERS = 6
 """A question that is not settled by then gets no more."""

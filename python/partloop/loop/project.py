@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from partloop.errors import PartloopError
-from partloop.files import exclusively
 from partloop.loop.history import Round, read_rounds
 from partloop.loop.ledger import StoreLedger
 from partloop.loop.settings import checked_settings
 from partloop.loop.settings_file import moved_paths, read_settings, write_settings
 from partloop.loop.store import Store
-from partloop.project_files import MODEL_FILE, SETTINGS_FILE, is_project
-from partloop.threads import limit_blas
+from partloop.runtime.files import exclusively
+from partloop.runtime.project_files import MODEL_FILE, SETTINGS_FILE, is_project
+from partloop.runtime.threads import limit_blas
 
 if TYPE_CHECKING:
-    from partloop.labels import Labels
+    from partloop.data.labels import Labels
     from partloop.loop.importing import Imported
 
 STORE_FILE = "partloop.sqlite"
@@ -118,7 +118,7 @@ class Project:
         """Write `labels()` as coco, voc, yolo or csv, and return them. By default the suffix decides."""
         from partloop.formats import format_for, write_labels
         from partloop.loop.inputs import Inputs
-        from partloop.outputs import refuse_inputs
+        from partloop.runtime.outputs import refuse_inputs
 
         format = format_for(Path(out), format)
         refuse_inputs(Path(out), Inputs(self.settings, self.folder).places)

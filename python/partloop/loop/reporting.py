@@ -10,9 +10,9 @@ import numpy as np
 
 from partloop.consensus import Consensus
 from partloop.crowd.tasks import OWNER
+from partloop.data.labels import Annotation, Credit, LabelledPhoto, Labels
 from partloop.detector import Detections, Model, load
 from partloop.detector.evaluation import match
-from partloop.labels import Annotation, Credit, LabelledPhoto, Labels
 from partloop.loop.history import Round, Standing, read_rounds
 from partloop.loop.judging import is_set_aside, stored_consensus
 from partloop.loop.learning import best_sightings

@@ -9,8 +9,8 @@ import numpy as np
 from partloop.consensus import Consensus
 from partloop.crowd.live import open_live_crowd
 from partloop.crowd.tasks import OWNER, Brief, Order, Task
+from partloop.data.labels import Annotation, Key
 from partloop.detector.evaluation import match
-from partloop.labels import Annotation, Key
 from partloop.loop.desk import ReviewDesk
 from partloop.loop.judging import labels_from, stored_consensus
 from partloop.loop.ledger import StoreLedger

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from partloop.consensus import Consensus
 from partloop.crowd.tasks import OWNER, Crowd, Order, Outcome
+from partloop.data.labels import Key
 from partloop.detector import evaluate, score_detections
 from partloop.errors import PartloopError
-from partloop.labels import Key
 from partloop.loop import planning
 from partloop.loop.asking import open_crowd, split_examples, write_order
 from partloop.loop.gathering import Gatherer

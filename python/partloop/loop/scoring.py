@@ -6,8 +6,8 @@ from dataclasses import fields, replace
 from statistics import fmean
 from typing import Any
 
+from partloop.data.labels import Labels
 from partloop.detector import Evaluation
-from partloop.labels import Labels
 from partloop.loop.history import Round, Standing
 
 _COUNTS = ("answers", "positives")

@@ -16,8 +16,8 @@ from pydantic import (
 )
 
 from partloop.crowd.settings import CrowdSettings
+from partloop.data.lists import split_names
 from partloop.errors import PartloopError
-from partloop.lists import split_names
 
 SERVICES = ("commons", "openverse", "flickr")
 LIVE_CROWDS = ("me", "web", "mturk", "label-studio")

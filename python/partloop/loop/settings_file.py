@@ -11,8 +11,8 @@ import tomlkit
 from pydantic import BaseModel
 
 from partloop.errors import PartloopError
-from partloop.files import write_atomically
 from partloop.loop.settings import TABLES, About, Settings, checked_settings
+from partloop.runtime.files import write_atomically
 
 _HEADER = (
     "# This project's settings. To change a default, delete the # before it. `partloop run` checks them."

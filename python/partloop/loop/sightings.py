@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from partloop.boxes import Box
-from partloop.labels import Key
+from partloop.data.boxes import Box
+from partloop.data.labels import Key
 from partloop.loop.store import Store
 
 

@@ -12,8 +12,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from partloop.data.labels import Answer, Credit, Key
 from partloop.errors import PartloopError
-from partloop.labels import Answer, Credit, Key
 from partloop.sources import Photo
 
 VERSION = 1

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from partloop import boxes
 from partloop._core import Category, Component
-from partloop.boxes import Floats
+from partloop.data import boxes
+from partloop.data.boxes import Floats
 from partloop.reference.features import CELL, Cells, pyramid
 from partloop.reference.scoring import best_placement, correlate, distance_transform
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from partloop.boxes import Box, Floats
+from partloop.data.boxes import Box, Floats
 
 Cells = NDArray[np.float32]
 CHANNELS = 32

@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from partloop.boxes import Floats
-from partloop.files import write_atomically
+from partloop.data.boxes import Floats
 from partloop.report.charts import Chart, Line, Scale, bar_chart, colour, line_chart
 from partloop.report.data import RoundRow, Run
 from partloop.report.html import write_page
+from partloop.runtime.files import write_atomically
 
 _TASK_BINS = {"1": 1, "2-4": 2, "5-9": 5, "10-29": 10, "30-99": 30, "100+": 100}
 _Measure = Callable[[Run, RoundRow], float | None]

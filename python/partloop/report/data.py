@@ -6,8 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from partloop.boxes import Box
-from partloop.labels import Answer, LabelledPhoto
+from partloop.data.boxes import Box
+from partloop.data.labels import Answer, LabelledPhoto
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from partloop.files import write_atomically
+from partloop.runtime.files import write_atomically
 
 
 def _data_url(content: bytes, kind: str) -> str:

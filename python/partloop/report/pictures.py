@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from partloop.boxes import Box
-from partloop.labels import LabelledPhoto
+from partloop.data.boxes import Box
+from partloop.data.labels import LabelledPhoto
 from partloop.photos import PhotoError, photo_size, read_photo
 from partloop.report.charts import colour
 from partloop.report.data import DoubtfulLabel, Trial

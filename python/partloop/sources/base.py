@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from partloop.labels import Credit
+from partloop.data.labels import Credit
 
 
 @dataclass(frozen=True, slots=True)

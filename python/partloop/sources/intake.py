@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from partloop.files import write_atomically
 from partloop.photos import PhotoError
+from partloop.runtime.files import write_atomically
 from partloop.sources.base import Hit, Photo, Source, Unusable
 from partloop.sources.clean import clean
 from partloop.sources.duplicates import fingerprint

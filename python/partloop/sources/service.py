@@ -12,8 +12,8 @@ from urllib.parse import quote, urlsplit
 
 import requests
 
+from partloop.data.labels import Credit
 from partloop.errors import PartloopError
-from partloop.labels import Credit
 from partloop.sources.base import Fetched, Hit, Page, Unusable
 from partloop.sources.download import Downloader
 from partloop.sources.guard import Guard

@@ -13,8 +13,8 @@ from partloop.crowd.mturk.hits import MOST_ASSIGNMENTS, Hit, batches, question
 from partloop.crowd.server import Server, photo_app
 from partloop.crowd.settings import CrowdSettings
 from partloop.crowd.tasks import MOST_SKIPS, Desk, Ledger, Order, Outcome, Task, missing
+from partloop.data.labels import Key
 from partloop.errors import PartloopError
-from partloop.labels import Key
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 from partloop.crowd.page import render_page
 from partloop.crowd.tasks import Task
 from partloop.crowd.verdicts import Refusal, Verdict
+from partloop.data.labels import Answer, Key
 from partloop.errors import PartloopError
-from partloop.labels import Answer, Key
 
 log = logging.getLogger(__name__)
 

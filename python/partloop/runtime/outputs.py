@@ -13,8 +13,8 @@ from enum import Enum
 from pathlib import Path
 
 from partloop.errors import PartloopError
-from partloop.files import is_stream, require_writable, write_named
 from partloop.photos import content_hash
+from partloop.runtime.files import is_stream, require_writable, write_named
 
 LIST_NAME = ".partloop-files"
 EXPORT_NAME = ".partloop-export"

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from partloop.data.labels import LabelledPhoto
 from partloop.errors import PartloopError
-from partloop.labels import LabelledPhoto
 from partloop.photos import PhotoError
-from partloop.pools import map_in_order
-from partloop.progress import progress
+from partloop.runtime.parallel import map_in_order
+from partloop.runtime.progress import progress
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")

@@ -6,15 +6,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
-
-if TYPE_CHECKING:
-    from partloop.cluster import Cluster
+from typing import Protocol, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-cluster_in_use: "ContextVar[Cluster | None]" = ContextVar("cluster_in_use", default=None)
+
+class Executor(Protocol):
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], batch: int
+    ) -> Iterator[Result]: ...
+
+
+cluster_in_use: ContextVar[Executor | None] = ContextVar("cluster_in_use", default=None)
 # A task costs milliseconds to schedule, and a photo only tens of them to search.
 _PHOTOS_A_TASK = 8
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-from partloop.allowance import cgroup_settings
 from partloop.errors import PartloopError
+from partloop.runtime.memory import cgroup_settings
 
 
 def thread_count(requested: int | None = None) -> int:

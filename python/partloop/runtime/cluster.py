@@ -1,4 +1,4 @@
-"""Running `pools.spread` on a Dask cluster."""
+"""Running `parallel.spread` on a Dask cluster."""
 
 import logging
 import pickle
@@ -14,9 +14,9 @@ from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
-from partloop.allowance import spare_memory, task_memory
 from partloop.errors import PartloopError
-from partloop.pools import Item, Result, cluster_in_use
+from partloop.runtime.memory import spare_memory, task_memory
+from partloop.runtime.parallel import Item, Result, cluster_in_use
 
 try:
     import cloudpickle

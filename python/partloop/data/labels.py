@@ -1,10 +1,10 @@
-"""The plain data that the stages pass to one another."""
+"""Labelled photos, and the answers that people give."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from partloop.boxes import Box
+from partloop.data.boxes import Box
 
 Key = tuple[str, str]
 """A question: a photo's name and a category."""

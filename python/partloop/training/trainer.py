@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from partloop import detector
+from partloop.data.labels import LabelledPhoto, Labels
+from partloop.data.pooling import as_shares
 from partloop.detector import Detections, Model, Training, score_detections
 from partloop.detector.detections import concatenate
 from partloop.detector.evaluation import match
 from partloop.detector.model import PathLike
 from partloop.detector.training import report
 from partloop.formats import as_labels
-from partloop.labels import LabelledPhoto, Labels
-from partloop.pooling import as_shares
-from partloop.pools import map_in_order
+from partloop.runtime.parallel import map_in_order
 
 if TYPE_CHECKING:
     from partloop.context.rescoring import Sightings

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from partloop.boxes import Floats
+from partloop.data.boxes import Floats
 
 Indices = NDArray[np.intp]
 _HOPELESS = 0.05

@@ -1,0 +1,1 @@
+"""The plain data that the stages pass to one another."""

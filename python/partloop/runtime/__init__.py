@@ -1,0 +1,1 @@
+"""Parallel maps, threads, memory limits, progress and safe writing of files."""

@@ -1,0 +1,1 @@
+"""Choosing which photos to ask about."""
