@@ -45,6 +45,8 @@ class LabelledPhoto:
     checked: Mapping[str, float] | None = None
     """For each category that was looked for, the probability that no object was missed. None: all, surely."""
     credit: Credit | None = None
+    group: str | None = None
+    """Photos of one group, such as the frames of a clip, share a cross-validation fold."""
 
     def objects(self, category: str) -> list[Annotation]:
         return [annotation for annotation in self.annotations if annotation.category == category]
