@@ -77,16 +77,16 @@ class Problem {
   context::Regions regions_;
 };
 
-std::vector<context::Sighting> to_sightings(const std::vector<int>& categories, const Floats& log_odds,
-                                            const Floats& boxes) {
+std::vector<context::Prediction> to_sightings(const std::vector<int>& categories, const Floats& log_odds,
+                                              const Floats& boxes) {
   require_size(log_odds, categories.size(), "log_odds");
   require_size(boxes, 4 * categories.size(), "boxes");
-  std::vector<context::Sighting> sightings;
+  std::vector<context::Prediction> predictions;
   for (std::size_t i = 0; i < categories.size(); ++i) {
     const float* box = boxes.data() + 4 * i;
-    sightings.push_back({categories[i], log_odds.data()[i], {box[0], box[1], box[2], box[3]}});
+    predictions.push_back({categories[i], log_odds.data()[i], {box[0], box[1], box[2], box[3]}});
   }
-  return sightings;
+  return predictions;
 }
 
 void bind_rescoring(py::module_& module) {
@@ -97,8 +97,8 @@ void bind_rescoring(py::module_& module) {
       "choose_evidence",
       [](const std::vector<int>& categories, const Floats& log_odds, const Floats& boxes, int count) {
         const auto evidence = context::choose_evidence(to_sightings(categories, log_odds, boxes), count);
-        const py::ssize_t shape[] = {static_cast<py::ssize_t>(evidence.sightings.size()), count + 1};
-        return py::make_tuple(evidence.sightings, Floats(shape, evidence.unary.data()));
+        const py::ssize_t shape[] = {static_cast<py::ssize_t>(evidence.predictions.size()), count + 1};
+        return py::make_tuple(evidence.predictions, Floats(shape, evidence.unary.data()));
       },
       "categories"_a, "log_odds"_a, "boxes"_a, "count"_a);
   module.def(

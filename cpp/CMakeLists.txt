@@ -57,7 +57,7 @@ set(sources
   src/train/projection.cpp
   src/train/recipe.cpp
   src/train/regression.cpp
-  src/train/scene_store.cpp
+  src/train/feature_store.cpp
   src/train/schedule.cpp
   src/train/solver.cpp
   src/train/trainer.cpp

@@ -131,7 +131,7 @@ int main(int count, char** arguments) {
     const std::string bytes = damaged(random_model(below(2) ? Features::kHog : Features::kDeep));
     try {
       if (!detects_soundly(Detector(deserialize(bytes)))) {
-        std::printf("FAILED: unsound detections; repeat with: fuzz_model_reader 1 %d\n", seed + round);
+        std::printf("FAILED: not_finite detections; repeat with: fuzz_model_reader 1 %d\n", seed + round);
         return 1;
       }
       ++used;

@@ -21,7 +21,7 @@ constexpr int kHidden = 64, kGates = 16;
 
 enum class Form {
   /// g_kl = sum_d own[k][d] phi_ij[d mod 16] other[l][d]. The gates phi_ij = e_ij / (1 + sum_j e_ij), with
-  /// e_ij = exp([relu(r_ij geometry), 1] output), keep a crowd of like regions from outvoting f.
+  /// e_ij = exp([relu(r_ij geometry), 1] output), stop many similar regions from outweighing f.
   /// `geometry` is 15 x 64 and `output` 65 x 16; a = 1 and b = 2.
   /// An iteration is exact, and costs O(n classes width + n^2 width).
   kFactored,

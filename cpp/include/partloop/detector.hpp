@@ -24,7 +24,8 @@ struct DetectOptions {
   std::optional<float> threshold;
   /// If positive, at most this many detections for each category.
   int top = 0;
-  /// Score every window in full; for HOG, at every scale. The default skips those that should not matter.
+  /// Score every window in full; for HOG, at every scale. The default skips those unlikely to reach the
+  /// threshold.
   bool exact = false;
   /// HOG pyramid levels in an octave. 0: the model's own.
   int interval = 0;

@@ -47,7 +47,7 @@ struct Window {
   float score = 0;
 };
 
-/// Where a HOG category looks.
+/// The pyramid that a HOG category searches.
 struct PyramidLayout {
   std::int32_t interval = 10;         ///< Levels in an octave.
   std::int32_t pad_x = 4, pad_y = 4;  ///< A filter may reach this many cells past the photo's edge.
@@ -55,14 +55,14 @@ struct PyramidLayout {
   std::int32_t ring = 0;              ///< The root's outer cells that lie around the object, on each side.
 };
 
-/// Where a deep category looks, and through which channels.
+/// The grid that a deep category searches, and its projection.
 struct GridLayout {
   std::int32_t patches = 0;  ///< The backbone's input resolution.
   Filter projection;         ///< One row for each backbone channel and one for a constant; one column.
   float min_aspect = 1, max_aspect = 1;  ///< Of width to height.
 };
 
-/// What lets the next training start where this one ended. Detection does not use it.
+/// The state for a warm start. Detection does not use it.
 struct TrainingMemory {
   struct HardNegative {
     std::int32_t photo = 0;  ///< Index into `photos`.

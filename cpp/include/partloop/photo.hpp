@@ -1,4 +1,4 @@
-// What a detector looks at, and the boxes that it reports.
+// A detector's inputs, and boxes.
 #pragma once
 
 #include <cstddef>

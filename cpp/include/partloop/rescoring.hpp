@@ -19,7 +19,7 @@ struct Rescoring {
   std::vector<float> own, other, geometry, output;
 };
 
-struct Sighting {
+struct Prediction {
   int category = 0;  ///< From 0 to `count` - 1.
   float log_odds = 0;
   Box box;  ///< As shares of the photo's width and height.
@@ -29,14 +29,14 @@ struct Sighting {
 void validate(const Rescoring& rescoring);
 
 struct Evidence {
-  std::vector<int> sightings;  ///< The indices of those that are regions, best first.
+  std::vector<int> predictions;  ///< The indices of those that are regions, best first.
   std::vector<float> boxes, unary;
 };
 
-Evidence choose_evidence(const std::vector<Sighting>& sightings, int categories);
+Evidence choose_evidence(const std::vector<Prediction>& predictions, int categories);
 
-/// What to add to each sighting's log odds. One that is not a region falls with its category's weakest
+/// What to add to each prediction's log odds. One that is not a region falls with its category's weakest
 /// region and never rises, so no result depends on how many weak detections were asked for.
-std::vector<float> shifts(const Rescoring& rescoring, const std::vector<Sighting>& sightings);
+std::vector<float> shifts(const Rescoring& rescoring, const std::vector<Prediction>& predictions);
 
 }  // namespace partloop::context

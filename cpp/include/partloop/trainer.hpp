@@ -60,7 +60,7 @@ struct TooFewBoxes : Error {
   using Error::Error;
 };
 
-class SceneStore;
+class FeatureStore;
 
 /// Keeps photos' features between calls, which changes their speed and never their results.
 /// One call at a time.
@@ -75,7 +75,7 @@ class Trainer {
  private:
   Features features_;
   std::size_t memory_bytes_;
-  std::shared_ptr<SceneStore> store_;
+  std::shared_ptr<FeatureStore> store_;
 };
 
 }  // namespace partloop

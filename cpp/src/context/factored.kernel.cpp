@@ -8,7 +8,7 @@ using context::kGates, context::kGeometry, context::kHidden;
 using Gate = Eigen::Array<float, 1, kGates>;
 using Gates = Eigen::Map<Eigen::Array<float, Eigen::Dynamic, kGates, Eigen::RowMajor>>;
 constexpr float kMessageWeight = 2;
-constexpr float kMostLogGate = 20;  // Keeps overflows, and slow denormal numbers, out of the products.
+constexpr float kMostLogGate = 20;  // Prevents overflow and slow denormals in the products.
 
 // out = in times weights, plus `bias` if there is one. At these sizes Eigen's product spends most of its time
 // on packing.

@@ -17,7 +17,7 @@ using Rows = Eigen::Ref<const Matrix>;
 inline Matrix softmax(const Rows& scores) {
   Matrix shares(scores.rows(), scores.cols());
   for (Eigen::Index i = 0; i < scores.rows(); ++i) {
-    // The floor keeps denormal numbers, which are slow, out of all that follows.
+    // The floor prevents denormals, which are slow.
     shares.row(i) = (scores.row(i).array() - scores.row(i).maxCoeff()).max(-40.f).exp();
     shares.row(i) *= 1 / shares.row(i).sum();
   }

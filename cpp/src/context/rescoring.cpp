@@ -36,20 +36,21 @@ void validate(const Rescoring& rescoring) {
   }
 }
 
-Evidence choose_evidence(const std::vector<Sighting>& sightings, int categories) {
+Evidence choose_evidence(const std::vector<Prediction>& predictions, int categories) {
   std::vector<int> order, taken(std::max(categories, 0));
-  for (std::size_t index = 0; index < sightings.size(); ++index) {
-    const Sighting& sighting = sightings[index];
-    if (sighting.category < 0 || sighting.category >= categories) throw Error("a category is out of range");
-    if (sighting.log_odds >= kLogOddsFloor) order.push_back(static_cast<int>(index));
+  for (std::size_t index = 0; index < predictions.size(); ++index) {
+    const Prediction& prediction = predictions[index];
+    if (prediction.category < 0 || prediction.category >= categories)
+      throw Error("a category is out of range");
+    if (prediction.log_odds >= kLogOddsFloor) order.push_back(static_cast<int>(index));
   }
   std::stable_sort(order.begin(), order.end(),
-                   [&](int a, int b) { return sightings[a].log_odds > sightings[b].log_odds; });
+                   [&](int a, int b) { return predictions[a].log_odds > predictions[b].log_odds; });
   Evidence evidence;
   for (const int index : order) {
-    const auto& [category, log_odds, box] = sightings[index];
-    if (taken[category]++ >= kRegionsPerCategory || evidence.sightings.size() == kMostEvidence) continue;
-    evidence.sightings.push_back(index);
+    const auto& [category, log_odds, box] = predictions[index];
+    if (taken[category]++ >= kRegionsPerCategory || evidence.predictions.size() == kMostEvidence) continue;
+    evidence.predictions.push_back(index);
     evidence.boxes.insert(evidence.boxes.end(), {box.x1, box.y1, box.x2, box.y2});
     const auto row = evidence.unary.insert(evidence.unary.end(), categories + 1, kImpossible);
     row[category] = log_odds;
@@ -58,22 +59,22 @@ Evidence choose_evidence(const std::vector<Sighting>& sightings, int categories)
   return evidence;
 }
 
-std::vector<float> shifts(const Rescoring& rescoring, const std::vector<Sighting>& sightings) {
-  const Evidence evidence = choose_evidence(sightings, rescoring.count);
-  const int starts[] = {0, static_cast<int>(evidence.sightings.size())};
+std::vector<float> shifts(const Rescoring& rescoring, const std::vector<Prediction>& predictions) {
+  const Evidence evidence = choose_evidence(predictions, rescoring.count);
+  const int starts[] = {0, static_cast<int>(evidence.predictions.size())};
   std::vector<float> scores(evidence.unary.size());
   infer(field_of(rescoring), {1, starts, evidence.boxes.data(), evidence.unary.data()}, scores.data());
 
-  std::vector<float> result(sightings.size(), NAN), of_weakest(rescoring.count);
+  std::vector<float> result(predictions.size(), NAN), of_weakest(rescoring.count);
   const float* row = scores.data();
-  for (const int index : evidence.sightings) {
-    const Sighting& region = sightings[index];
+  for (const int index : evidence.predictions) {
+    const Prediction& region = predictions[index];
     result[index] = row[region.category] - row[rescoring.count] - region.log_odds;
     of_weakest[region.category] = std::min(result[index], 0.f);
     row += rescoring.count + 1;
   }
   for (std::size_t index = 0; index < result.size(); ++index) {
-    if (std::isnan(result[index])) result[index] = of_weakest[sightings[index].category];
+    if (std::isnan(result[index])) result[index] = of_weakest[predictions[index].category];
   }
   return result;
 }

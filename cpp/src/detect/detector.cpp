@@ -35,7 +35,7 @@ float lowest_wanted(const Category& category, const DetectOptions& options) {
 
 // Runs `open(category)` and searches the result, for every category.
 template <class Open>
-std::vector<Detection> find_all(const Model& model, const DetectOptions& options, const Scene& photo,
+std::vector<Detection> find_all(const Model& model, const DetectOptions& options, const PhotoFeatures& photo,
                                 Open open) {
   const int count = static_cast<int>(model.categories.size());
   const bool by_category = model.features == Features::kDeep || count >= 4 * options.threads;
@@ -90,11 +90,12 @@ std::vector<Detection> Detector::detect(const Image& image, const DetectOptions&
     const float smallest = smallest_wanted(Features::kHog, category, options);
     first = std::min(first, first_level(category, image.width, image.height, interval, smallest));
   }
-  Scene scene;
-  scene.width = image.width;
-  scene.height = image.height;
-  scene.pyramid = Pyramid(image, {image.width, image.height, interval, first}, options.threads);
-  return find_all(*model_, options, scene, [&](int category) { return scanners_[category]->open(scene); });
+  PhotoFeatures features;
+  features.width = image.width;
+  features.height = image.height;
+  features.pyramid = Pyramid(image, {image.width, image.height, interval, first}, options.threads);
+  return find_all(*model_, options, features,
+                  [&](int category) { return scanners_[category]->open(features); });
 }
 
 std::vector<int> Detector::resolutions() const {
@@ -113,16 +114,16 @@ std::vector<Detection> Detector::detect(const std::vector<Grid>& grids, const De
     throw Error("the model needs " + std::to_string(needed.size()) + " feature grids, not " +
                 std::to_string(grids.size()));
   }
-  std::vector<Scene> scenes(grids.size());
+  std::vector<PhotoFeatures> features(grids.size());
   for (std::size_t i = 0; i < grids.size(); ++i) {
-    scenes[i].width = grids[i].width;
-    scenes[i].height = grids[i].height;
-    scenes[i].grid = checked_cells(grids[i]);
+    features[i].width = grids[i].width;
+    features[i].height = grids[i].height;
+    features[i].grid = checked_cells(grids[i]);
   }
-  return find_all(*model_, options, scenes[0], [&](int category) {
+  return find_all(*model_, options, features[0], [&](int category) {
     const auto resolution =
         std::find(needed.begin(), needed.end(), model_->categories[category].grid.patches);
-    return scanners_[category]->open(scenes[resolution - needed.begin()]);
+    return scanners_[category]->open(features[resolution - needed.begin()]);
   });
 }
 

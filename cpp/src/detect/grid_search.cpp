@@ -48,41 +48,41 @@ struct Spans {
   }
 };
 
-Prior shape_prior(float width, float height, const Scene& scene) {
+Prior shape_prior(float width, float height, const PhotoFeatures& features) {
   const float aspect = std::log(width / height);
-  const float size = std::log(width * height / scene.width / scene.height) / 2 + 1;
+  const float size = std::log(width * height / features.width / features.height) / 2 + 1;
   return {aspect, aspect * aspect, size, size * size};
 }
 
 class GridScanner : public Scanner {
  public:
   explicit GridScanner(const Category& category) : category(category) {
-    for (const Component& component : category.components) sketches.push_back(sketch(component));
+    for (const Component& component : category.components) merged_filters.push_back(merged_filter(component));
   }
-  std::unique_ptr<Search> open(const Scene& scene) const override;
+  std::unique_ptr<Search> open(const PhotoFeatures& features) const override;
 
   const Category& category;
-  std::vector<Filter> sketches;
+  std::vector<Filter> merged_filters;
 };
 
 class GridSearch : public Search {
  public:
-  GridSearch(const GridScanner& scanner, const Scene& scene)
-      : Search(scanner.category, scene),
-        sketches_(scanner.sketches),
-        map_(project(scene.grid, category.grid.projection)),
-        across_(scene.grid.cols),
-        down_(scene.grid.rows),
-        patch_width_(static_cast<float>(scene.width) / scene.grid.cols),
-        patch_height_(static_cast<float>(scene.height) / scene.grid.rows) {}
+  GridSearch(const GridScanner& scanner, const PhotoFeatures& features)
+      : Search(scanner.category, features),
+        merged_filters_(scanner.merged_filters),
+        map_(project(features.grid, category.grid.projection)),
+        across_(features.grid.cols),
+        down_(features.grid.rows),
+        patch_width_(static_cast<float>(features.width) / features.grid.cols),
+        patch_height_(static_cast<float>(features.height) / features.grid.rows) {}
 
   std::vector<Window> scan(const Query& query) const override {
     std::vector<Window> all;
-    for (int c = 0; c < static_cast<int>(sketches_.size()); ++c) {
+    for (int c = 0; c < static_cast<int>(merged_filters_.size()); ++c) {
       const bool has_parts = !category.components[c].parts.empty(), full = query.effort == Effort::kFull;
-      // With parts, the sketch only nominates windows.
+      // With parts, the merged filter only selects the candidates to score in full.
       const float floor = !has_parts ? query.threshold : full ? kNoThreshold : query.threshold - 0.5f;
-      auto windows = sketch_windows(c, floor, query);
+      auto windows = scan_merged(c, floor, query);
       if (has_parts && !full && query.top > 0)
         windows = distinct(*this, std::move(windows), 12 + 2 * query.top, 0.8f);
       if (has_parts)
@@ -106,7 +106,7 @@ class GridSearch : public Search {
     const auto xs = near(across_, target.x1 / patch_width_, target.x2 / patch_width_);
     for (int y : near(down_, target.y1 / patch_height_, target.y2 / patch_height_)) {
       for (int x : xs) {
-        for (int c = 0; c < static_cast<int>(sketches_.size()); ++c) {
+        for (int c = 0; c < static_cast<int>(merged_filters_.size()); ++c) {
           if (iou(box({c, 0, x, y}), target) >= min_iou) found.push_back({c, 0, x, y});
         }
       }
@@ -119,45 +119,46 @@ class GridSearch : public Search {
     return BestFirst(std::move(windows)).pop();
   }
 
-  bool holds(const Window& window) const override {
+  bool contains(const Window& window) const override {
     return window.x >= 0 && window.x < across_.size() && window.y >= 0 && window.y < down_.size();
   }
 
   Box box(const Window& window) const override {
     return clip({across_.from[window.x] * patch_width_, down_.from[window.y] * patch_height_,
                  across_.to[window.x] * patch_width_, down_.to[window.y] * patch_height_},
-                scene.width, scene.height);
+                features.width, features.height);
   }
 
-  Site site(const Window& window) const override {
+  WindowFeatures features_under(const Window& window) const override {
     const Component& component = category.components[window.component];
     const int rows = component.root.rows, cols = component.root.cols;
     const Box object = box(window);
     const float ring_x = object.width() / (cols - 2), ring_y = object.height() / (rows - 2);
-    Site site;
-    site.frame = {object.x1 - ring_x, object.y1 - ring_y, object.x2 + ring_x, object.y2 + ring_y};
-    site.prior = shape_prior(object.width(), object.height(), scene);
+    WindowFeatures window_features;
+    window_features.frame = {object.x1 - ring_x, object.y1 - ring_y, object.x2 + ring_x, object.y2 + ring_y};
+    window_features.prior = shape_prior(object.width(), object.height(), features);
     const auto pool_into = [&](int scale, Cells& cells, Buffer& memory) {
-      FeatureMap pooled = pool(map_.cells, stretch(site.frame, 1 / patch_width_, 1 / patch_height_),
-                               scale * rows, scale * cols);
+      FeatureMap pooled =
+          pool(map_.cells, stretch(window_features.frame, 1 / patch_width_, 1 / patch_height_), scale * rows,
+               scale * cols);
       cells = pooled.cells;
       memory = std::move(pooled.memory);
     };
-    pool_into(1, site.root, site.root_memory);
-    if (!component.parts.empty()) pool_into(2, site.fine, site.fine_memory);
-    site.bounds = {0, 0, 2 * cols, 2 * rows};
-    return site;
+    pool_into(1, window_features.root, window_features.root_memory);
+    if (!component.parts.empty()) pool_into(2, window_features.fine, window_features.fine_memory);
+    window_features.bounds = {0, 0, 2 * cols, 2 * rows};
+    return window_features;
   }
 
  private:
   void score(Window& window) const {
-    window.score = place(category.components[window.component], category.reach, site(window)).score;
+    window.score = place(category.components[window.component], category.reach, features_under(window)).score;
   }
 
   // Whether the category looks for windows of this size and shape. The whole photo is always one.
   bool wanted(const Spans::Length& across, const Spans::Length& down, float smallest) const {
     const float aspect = across.patches * patch_width_ / (down.patches * patch_height_);
-    const float share = across.patches * down.patches / (scene.grid.rows * scene.grid.cols);
+    const float share = across.patches * down.patches / (features.grid.rows * features.grid.cols);
     return share >= 1 || (aspect >= category.grid.min_aspect && aspect <= category.grid.max_aspect &&
                           share >= smallest * smallest);
   }
@@ -165,7 +166,7 @@ class GridSearch : public Search {
   // For each span across: the score that each row of the filter would get from each row of patches.
   // Laid out [filter row][patch row][span].
   Buffer pool_across(const Filter& filter, int stride) const {
-    const int rows = scene.grid.rows, cols = scene.grid.cols, cells = filter.rows * filter.cols;
+    const int rows = features.grid.rows, cols = features.grid.cols, cells = filter.rows * filter.cols;
     const Buffer responses(static_cast<std::size_t>(cells) * rows * cols);
     multiply(MatrixView{filter.weights.data(), cells, filter.channels, filter.channels},
              MatrixView{map_.cells.data, rows * cols, filter.channels, filter.channels, true},
@@ -190,9 +191,9 @@ class GridSearch : public Search {
     return pooled;
   }
 
-  std::vector<Window> sketch_windows(int component, float floor, const Query& query) const {
-    const Filter& filter = sketches_[component];
-    const int rows = scene.grid.rows, stride = round_up(across_.size(), 8) + 8;
+  std::vector<Window> scan_merged(int component, float floor, const Query& query) const {
+    const Filter& filter = merged_filters_[component];
+    const int rows = features.grid.rows, stride = round_up(across_.size(), 8) + 8;
     const Buffer by_row = pool_across(filter, stride);
     const auto poolings = down_.poolings(down_.size(), filter.rows, rows);
     std::vector<Window> found;
@@ -215,7 +216,8 @@ class GridSearch : public Search {
       for (const Spans::Length& width : widths) {
         const Plane plane{&scores[width.begin - first], height.end - height.begin, width.end - width.begin,
                           length};
-        const Prior prior = shape_prior(width.patches * patch_width_, height.patches * patch_height_, scene);
+        const Prior prior =
+            shape_prior(width.patches * patch_width_, height.patches * patch_height_, features);
         const float bias = prior_score(category.components[component], prior);
         collect(plane, {component, 0, width.begin, height.begin, bias}, floor, query, found);
       }
@@ -251,14 +253,14 @@ class GridSearch : public Search {
     }
   }
 
-  const std::vector<Filter>& sketches_;
+  const std::vector<Filter>& merged_filters_;
   FeatureMap map_;
   Spans across_, down_;
   float patch_width_, patch_height_;
 };
 
-std::unique_ptr<Search> GridScanner::open(const Scene& scene) const {
-  return std::make_unique<GridSearch>(*this, scene);
+std::unique_ptr<Search> GridScanner::open(const PhotoFeatures& features) const {
+  return std::make_unique<GridSearch>(*this, features);
 }
 
 }  // namespace

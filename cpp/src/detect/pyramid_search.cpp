@@ -12,14 +12,14 @@
 namespace partloop {
 namespace {
 
-struct Scouting {
+struct CoarsePass {
   float octaves;  ///< Between the levels that are scored in full.
-  /// What a window may gain on a neighbouring level: a share of its component's norm, or of the SVM's margin.
+  /// The most that a score is taken to rise on a neighbouring level: max(of_norm * norm(w), of_margin).
   float of_norm, of_margin;
 
   float slack(float norm) const { return std::max(of_norm * norm, of_margin); }
 };
-constexpr Scouting kScouting{0.3f, 0.3f, 0.2f}, kRoughScouting{0.6f, 0.1f, 0};
+constexpr CoarsePass kCoarsePass{0.3f, 0.3f, 0.2f}, kRoughCoarsePass{0.6f, 0.1f, 0};
 
 std::vector<Cells> roots_of(const Category& category) {
   std::vector<Cells> filters;
@@ -46,11 +46,11 @@ class PyramidScanner : public Scanner {
     }
   }
 
-  std::unique_ptr<Search> open(const Scene& scene) const override;
+  std::unique_ptr<Search> open(const PhotoFeatures& features) const override;
 
   const Category& category;
   const FilterBank roots, parts;
-  /// Of each component's weights. HOG has a fixed scale, so this says how fast its score can change.
+  /// The L2 norm of each component's weights, which bounds how fast its score changes with the features.
   std::vector<float> norms;
 };
 
@@ -66,46 +66,44 @@ std::vector<T> joined(std::vector<std::vector<T>> lists) {
 
 class PyramidSearch : public Search {
  public:
-  PyramidSearch(const PyramidScanner& scanner, const Scene& scene)
-      : Search(scanner.category, scene),
+  PyramidSearch(const PyramidScanner& scanner, const PhotoFeatures& features)
+      : Search(scanner.category, features),
         scanner_(scanner),
         components_(static_cast<int>(category.components.size())),
         begin_(first_root_level(0)),
-        end_(std::max(begin_, scene.pyramid.end())) {
+        end_(std::max(begin_, features.pyramid.end())) {
     for (int level = begin_; level < end_; ++level) {
-      for (int c = 0; c < components_; ++c) levels_.emplace_back(category, scene.pyramid, level, c);
+      for (int c = 0; c < components_; ++c) levels_.emplace_back(category, features.pyramid, level, c);
     }
   }
 
   std::vector<Window> scan(const Query& query) const override {
     const int begin = first_root_level(query.smallest);
-    const Scouting& plan = query.effort == Effort::kRough ? kRoughScouting : kScouting;
-    const int interval = scene.pyramid.shape().interval;
+    const CoarsePass& plan = query.effort == Effort::kRough ? kRoughCoarsePass : kCoarsePass;
+    const int interval = features.pyramid.shape().interval;
     const int stride =
         query.effort == Effort::kFull ? 1 : std::max<int>(1, std::lround(plan.octaves * interval));
     const float widest =
         stride == 1 ? 0 : plan.slack(*std::max_element(scanner_.norms.begin(), scanner_.norms.end()));
 
-    std::vector<int> scouted;
+    std::vector<int> coarse_levels;
     for (int level = begin; level < end_; level += stride)
-      scouted.push_back(std::min(level + stride / 2, end_ - 1));
-    std::vector<std::vector<Window>> found(scouted.size());
-    parallel_for(static_cast<int>(scouted.size()), query.threads,
-                 [&](int i) { found[i] = scan_level(scouted[i], query.threshold - widest, query); });
+      coarse_levels.push_back(std::min(level + stride / 2, end_ - 1));
+    std::vector<std::vector<Window>> found(coarse_levels.size());
+    parallel_for(static_cast<int>(coarse_levels.size()), query.threads,
+                 [&](int i) { found[i] = scan_level(coarse_levels[i], query.threshold - widest, query); });
     std::vector<Window> windows = joined(std::move(found));
     if (stride == 1) return windows;
 
-    const auto leaders =
-        distinct(*this, above(windows, query.threshold), query.top > 0 ? query.top : kMostLeaders,
-                 category.max_iou, category.max_cover);
+    const auto peaks = distinct(*this, above(windows, query.threshold), query.top > 0 ? query.top : kMaxPeaks,
+                                category.max_iou, category.max_cover);
     // Once there are enough distinct windows, none below the last is needed.
-    const float threshold = query.top > 0 && static_cast<int>(leaders.size()) == query.top
-                                ? leaders.back().score
-                                : query.threshold;
-    const auto nominees = nominate(windows, leaders, threshold, plan, stride, begin, scouted);
-    found.assign(nominees.size(), {});
-    parallel_for(static_cast<int>(nominees.size()), query.threads,
-                 [&](int i) { found[i] = score_nominees(begin + i, nominees[i], threshold, query); });
+    const float threshold =
+        query.top > 0 && static_cast<int>(peaks.size()) == query.top ? peaks.back().score : query.threshold;
+    const auto candidates = select_candidates(windows, peaks, threshold, plan, stride, begin, coarse_levels);
+    found.assign(candidates.size(), {});
+    parallel_for(static_cast<int>(candidates.size()), query.threads,
+                 [&](int i) { found[i] = score_candidates(begin + i, candidates[i], threshold, query); });
     found.push_back(above(windows, std::max(query.threshold, threshold - widest)));
     return joined(std::move(found));
   }
@@ -138,7 +136,7 @@ class PyramidSearch : public Search {
     return BestFirst(std::move(windows)).pop();
   }
 
-  bool holds(const Window& window) const override {
+  bool contains(const Window& window) const override {
     if (window.level < begin_ || window.level >= end_) return false;
     const Rect& area = at(window.level, window.component).windows;
     return window.x >= area.x && window.x < area.x + area.cols && window.y >= area.y &&
@@ -146,21 +144,23 @@ class PyramidSearch : public Search {
   }
 
   Box box(const Window& window) const override {
-    return clip(at(window.level, window.component).object(window.x, window.y), scene.width, scene.height);
+    return clip(at(window.level, window.component).object(window.x, window.y), features.width,
+                features.height);
   }
 
-  Site site(const Window& window) const override {
+  WindowFeatures features_under(const Window& window) const override {
     const LevelSearch& search = at(window.level, window.component);
     const Filter& root = search.component.root;
-    Site site;
-    site.root = view_cells(search.coarse, {window.x, window.y, root.cols, root.rows}, site.root_memory);
-    site.fine = search.fine;
-    site.fine_x = LevelSearch::fine_position(window.x);
-    site.fine_y = LevelSearch::fine_position(window.y);
-    site.bounds = search.bounds;
-    site.frame = search.frame(window.x, window.y);
-    site.prior = search.prior();
-    return site;
+    WindowFeatures window_features;
+    window_features.root =
+        view_cells(search.coarse, {window.x, window.y, root.cols, root.rows}, window_features.root_memory);
+    window_features.fine = search.fine;
+    window_features.fine_x = LevelSearch::fine_position(window.x);
+    window_features.fine_y = LevelSearch::fine_position(window.y);
+    window_features.bounds = search.bounds;
+    window_features.frame = search.frame(window.x, window.y);
+    window_features.prior = search.prior();
+    return window_features;
   }
 
  private:
@@ -169,9 +169,9 @@ class PyramidSearch : public Search {
   }
 
   int first_root_level(float smallest) const {
-    const PyramidShape& shape = scene.pyramid.shape();
-    return shape.interval +
-           std::max(shape.first, first_level(category, scene.width, scene.height, shape.interval, smallest));
+    const PyramidShape& shape = features.pyramid.shape();
+    return shape.interval + std::max(shape.first, first_level(category, features.width, features.height,
+                                                              shape.interval, smallest));
   }
 
   static std::vector<Window> above(const std::vector<Window>& windows, float threshold) {
@@ -183,7 +183,7 @@ class PyramidSearch : public Search {
 
   // Scores every window of a level, in the frequency domain.
   std::vector<Window> scan_level(int level, float threshold, const Query& query) const {
-    const auto roots = scanner_.roots.correlate(scene.pyramid[level], overhang(category));
+    const auto roots = scanner_.roots.correlate(features.pyramid[level], overhang(category));
     const auto parts = scanner_.parts.correlate(at(level, 0).fine, overhang(category));
     std::vector<Window> found;
     for (int c = 0, first_part = 0; c < components_; first_part += category.components[c++].parts.size()) {
@@ -200,37 +200,38 @@ class PyramidSearch : public Search {
     return found;
   }
 
-  // For each level from `begin`, the windows next to scouted ones that could gain enough to matter.
-  std::vector<std::vector<Window>> nominate(const std::vector<Window>& scouts,
-                                            const std::vector<Window>& leaders, float threshold,
-                                            const Scouting& plan, int stride, int begin,
-                                            const std::vector<int>& scouted) const {
-    std::vector<std::vector<Window>> nominees(std::max(0, end_ - begin));
-    std::vector<Box> leader_boxes;
-    for (const Window& leader : leaders) leader_boxes.push_back(box(leader));
-    for (const Window& scout : scouts) {
-      const float hope = scout.score + plan.slack(scanner_.norms[scout.component]);
-      if (hope < threshold) continue;
-      const Box own = box(scout), frame = at(scout.level, scout.component).frame(scout.x, scout.y);
-      bool beaten = false;
-      for (std::size_t i = 0; i < leaders.size() && leaders[i].score > hope && !beaten; ++i) {
-        beaten = surely_suppresses(category, Effort::kDefault, leader_boxes[i], own);
+  // For each level from `begin`, the neighbours of coarse-pass windows whose upper bound reaches the
+  // threshold.
+  std::vector<std::vector<Window>> select_candidates(const std::vector<Window>& coarse_windows,
+                                                     const std::vector<Window>& peaks, float threshold,
+                                                     const CoarsePass& plan, int stride, int begin,
+                                                     const std::vector<int>& coarse_levels) const {
+    std::vector<std::vector<Window>> candidates(std::max(0, end_ - begin));
+    std::vector<Box> peak_boxes;
+    for (const Window& peak : peaks) peak_boxes.push_back(box(peak));
+    for (const Window& coarse : coarse_windows) {
+      const float upper_bound = coarse.score + plan.slack(scanner_.norms[coarse.component]);
+      if (upper_bound < threshold) continue;
+      const Box own = box(coarse), frame = at(coarse.level, coarse.component).frame(coarse.x, coarse.y);
+      bool suppressed = false;
+      for (std::size_t i = 0; i < peaks.size() && peaks[i].score > upper_bound && !suppressed; ++i) {
+        suppressed = surely_suppresses(category, Effort::kDefault, peak_boxes[i], own);
       }
-      for (int level = std::max(begin, scout.level - stride / 2);
-           !beaten && level <= std::min(end_ - 1, scout.level + stride / 2); ++level) {
-        if (std::binary_search(scouted.begin(), scouted.end(), level)) continue;
-        const Rect near = at(level, scout.component).windows_around(frame);
+      for (int level = std::max(begin, coarse.level - stride / 2);
+           !suppressed && level <= std::min(end_ - 1, coarse.level + stride / 2); ++level) {
+        if (std::binary_search(coarse_levels.begin(), coarse_levels.end(), level)) continue;
+        const Rect near = at(level, coarse.component).windows_around(frame);
         for (int i = 0; i < near.rows * near.cols; ++i) {
-          nominees[level - begin].push_back(
-              {scout.component, level, near.x + i % near.cols, near.y + i / near.cols});
+          candidates[level - begin].push_back(
+              {coarse.component, level, near.x + i % near.cols, near.y + i / near.cols});
         }
       }
     }
-    return nominees;
+    return candidates;
   }
 
-  std::vector<Window> score_nominees(int level, std::vector<Window> windows, float threshold,
-                                     const Query& query) const {
+  std::vector<Window> score_candidates(int level, std::vector<Window> windows, float threshold,
+                                       const Query& query) const {
     const auto place = [](const Window& window) { return std::tie(window.component, window.y, window.x); };
     std::sort(windows.begin(), windows.end(),
               [&](const Window& a, const Window& b) { return place(a) < place(b); });
@@ -240,8 +241,8 @@ class PyramidSearch : public Search {
     windows.erase(std::remove_if(windows.begin(), windows.end(),
                                  [&](const Window& window) { return !query.admits(box(window)); }),
                   windows.end());
-    // A window on its own costs about as much as 80 do in a whole level.
-    const Cells& cells = scene.pyramid[level];
+    // Scoring one window directly costs as much as 80 windows in the frequency domain.
+    const Cells& cells = features.pyramid[level];
     if (80 * windows.size() > static_cast<std::size_t>(components_) * (cells.rows + 8) * (cells.cols + 8)) {
       return scan_level(level, threshold, query);
     }
@@ -249,7 +250,7 @@ class PyramidSearch : public Search {
     return above(windows, threshold);
   }
 
-  // Windows of one level and component share work if they stand together.
+  // Consecutive windows of one level and component share their parts' responses.
   void score(std::vector<Window>& windows) const {
     for (Window *first = windows.data(), *end = first + windows.size(); first != end;) {
       Window* last = std::find_if(first, end, [&](const Window& window) {
@@ -260,15 +261,15 @@ class PyramidSearch : public Search {
     }
   }
 
-  static constexpr int kMostLeaders = 256;
+  static constexpr int kMaxPeaks = 256;
 
   const PyramidScanner& scanner_;
   int components_, begin_, end_;
   std::vector<LevelSearch> levels_;
 };
 
-std::unique_ptr<Search> PyramidScanner::open(const Scene& scene) const {
-  return std::make_unique<PyramidSearch>(*this, scene);
+std::unique_ptr<Search> PyramidScanner::open(const PhotoFeatures& features) const {
+  return std::make_unique<PyramidSearch>(*this, features);
 }
 
 }  // namespace

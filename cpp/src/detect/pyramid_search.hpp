@@ -1,7 +1,7 @@
 // Searching a HOG pyramid.
 //
 // Neighbouring levels see nearly the same picture. So the default scores every window on every third level,
-// and on the levels between only those next to a window that came close to mattering.
+// and on the levels between only those next to a window that scored within a margin of the threshold.
 #pragma once
 
 #include "detect/search.hpp"

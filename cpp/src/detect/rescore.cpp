@@ -17,19 +17,19 @@ void widen_for_rescoring(const Model& model, int category, Query& query) {
 
 void rescore(const Model& model, const context::Rescoring& rescoring, int width, int height,
              std::vector<std::vector<Detection>>& found) {
-  std::vector<context::Sighting> sightings;
+  std::vector<context::Prediction> predictions;
   std::vector<Detection*> detections;
   for (int index = 0; index < rescoring.count; ++index) {
     const Category& category = model.categories[rescoring.first + index];
     for (Detection& detection : found[rescoring.first + index]) {
       const Box& box = detection.box;
-      sightings.push_back({index,
-                           category.slope * detection.score + category.offset,
-                           {box.x1 / width, box.y1 / height, box.x2 / width, box.y2 / height}});
+      predictions.push_back({index,
+                             category.slope * detection.score + category.offset,
+                             {box.x1 / width, box.y1 / height, box.x2 / width, box.y2 / height}});
       detections.push_back(&detection);
     }
   }
-  const std::vector<float> shifts = context::shifts(rescoring, sightings);
+  const std::vector<float> shifts = context::shifts(rescoring, predictions);
   for (std::size_t index = 0; index < shifts.size(); ++index) {
     Detection& detection = *detections[index];
     const Category& category = model.categories[detection.category];

@@ -7,7 +7,7 @@
 
 namespace partloop {
 
-/// If the category is rescored, asks also for the detections that are evidence or that may rise.
+/// If the category is rescored, also asks for the weaker detections that rescoring reads or may raise.
 void widen_for_rescoring(const Model& model, int category, Query& query);
 
 /// Moves the scores and probabilities of the rescoring's categories; `found` has a list for each category.

@@ -7,9 +7,9 @@
 namespace partloop {
 
 bool Query::admits(const Box& box) const {
-  return has_area(box) && std::none_of(avoid.begin(), avoid.end(), [&](const Zone& zone) {
-           return iou(box, zone.box) > zone.max_iou ||
-                  intersection(box, zone.box) > zone.max_cover * box.area();
+  return has_area(box) && std::none_of(avoid.begin(), avoid.end(), [&](const Exclusion& exclusion) {
+           return iou(box, exclusion.box) > exclusion.max_iou ||
+                  intersection(box, exclusion.box) > exclusion.max_cover * box.area();
          });
 }
 

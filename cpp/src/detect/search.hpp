@@ -1,4 +1,4 @@
-// What detection and training ask of a photo's features, whichever kind they are.
+// The search interface that detection and training use, for every kind of feature.
 #pragma once
 
 #include <limits>
@@ -13,7 +13,7 @@ namespace partloop {
 constexpr float kNoThreshold = -std::numeric_limits<float>::infinity();
 
 /// One photo's features: a pyramid (HOG), or a backbone's grid (deep).
-struct Scene {
+struct PhotoFeatures {
   int width = 0, height = 0;
   Pyramid pyramid;
   Cells grid;
@@ -21,7 +21,7 @@ struct Scene {
 };
 
 /// A region in which windows must not be reported.
-struct Zone {
+struct Exclusion {
   Box box;
   float max_iou = 1;    ///< Windows that overlap the box more are left out,
   float max_cover = 1;  ///< as are those with a larger share of their own area inside it.
@@ -38,16 +38,16 @@ struct Query {
   int top = 0;  ///< If positive, only the windows behind this many distinct detections are needed.
   Effort effort = Effort::kDefault;
   float smallest = 0;  ///< As in Category.
-  std::vector<Zone> avoid;
+  std::vector<Exclusion> avoid;
   int threads = 1;
 
   bool admits(const Box& box) const;
 };
 
-/// One category's windows in one scene. Every score that it reports is computed in full.
+/// One category's windows in one photo. Every score that it reports is computed in full.
 class Search {
  public:
-  Search(const Category& category, const Scene& scene) : category(category), scene(scene) {}
+  Search(const Category& category, const PhotoFeatures& features) : category(category), features(features) {}
   virtual ~Search() = default;
 
   virtual std::vector<Window> scan(const Query& query) const = 0;
@@ -56,20 +56,20 @@ class Search {
   /// The best of some windows, of which there is at least one.
   virtual Window best_of(std::vector<Window> windows) const = 0;
   /// Whether a window from an earlier search of this photo exists in this one.
-  virtual bool holds(const Window& window) const = 0;
+  virtual bool contains(const Window& window) const = 0;
   /// The object's box, clipped to the photo.
   virtual Box box(const Window& window) const = 0;
-  virtual Site site(const Window& window) const = 0;
+  virtual WindowFeatures features_under(const Window& window) const = 0;
 
   const Category& category;
-  const Scene& scene;
+  const PhotoFeatures& features;
 };
 
 /// A category prepared for searching. The category must outlive it, and both must outlive its searches.
 class Scanner {
  public:
   virtual ~Scanner() = default;
-  virtual std::unique_ptr<Search> open(const Scene& scene) const = 0;
+  virtual std::unique_ptr<Search> open(const PhotoFeatures& features) const = 0;
 };
 
 std::unique_ptr<Scanner> make_scanner(Features features, const Category& category);

@@ -90,30 +90,33 @@ float prior_score(const Component& component, const Prior& prior) {
   return std::inner_product(prior.begin(), prior.end(), component.prior.begin(), component.bias);
 }
 
-Placement place(const Component& component, int reach, const Site& site) {
-  Placement placement{dot(component.root, site.root) + prior_score(component, site.prior), {}};
+Placement place(const Component& component, int reach, const WindowFeatures& window_features) {
+  Placement placement{
+      dot(component.root, window_features.root) + prior_score(component, window_features.prior), {}};
   for (const Part& part : component.parts) {
-    const int x = site.fine_x + part.anchor_x, y = site.fine_y + part.anchor_y;
-    placement.moves.push_back(PartResponses(part, reach, site.fine, site.bounds, {x, y, 1, 1}).best(x, y));
+    const int x = window_features.fine_x + part.anchor_x, y = window_features.fine_y + part.anchor_y;
+    placement.moves.push_back(
+        PartResponses(part, reach, window_features.fine, window_features.bounds, {x, y, 1, 1}).best(x, y));
     placement.score += placement.moves.back().score;
   }
   return placement;
 }
 
-std::vector<Box> part_boxes(const Component& component, const Site& site, const Placement& placement) {
-  const float across = site.frame.width() / (2 * component.root.cols);
-  const float down = site.frame.height() / (2 * component.root.rows);
+std::vector<Box> part_boxes(const Component& component, const WindowFeatures& window_features,
+                            const Placement& placement) {
+  const float across = window_features.frame.width() / (2 * component.root.cols);
+  const float down = window_features.frame.height() / (2 * component.root.rows);
   std::vector<Box> boxes;
   for (std::size_t p = 0; p < component.parts.size(); ++p) {
     const Part& part = component.parts[p];
-    const float x = site.frame.x1 + (part.anchor_x + placement.moves[p].x) * across;
-    const float y = site.frame.y1 + (part.anchor_y + placement.moves[p].y) * down;
+    const float x = window_features.frame.x1 + (part.anchor_x + placement.moves[p].x) * across;
+    const float y = window_features.frame.y1 + (part.anchor_y + placement.moves[p].y) * down;
     boxes.push_back({x, y, x + part.filter.cols * across, y + part.filter.rows * down});
   }
   return boxes;
 }
 
-Filter sketch(const Component& component) {
+Filter merged_filter(const Component& component) {
   Filter sum = component.root;
   for (const Part& part : component.parts) {
     const float* weight = part.filter.weights.data();

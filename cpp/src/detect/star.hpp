@@ -19,7 +19,7 @@ inline Filter zero_filter(int rows, int cols, int channels) {
 }
 
 /// The features under one window.
-struct Site {
+struct WindowFeatures {
   Cells root;  ///< As large as the root filter.
   Cells fine;  ///< At twice the resolution; the root's corner is at (fine_x, fine_y).
   int fine_x = 0, fine_y = 0;
@@ -61,10 +61,11 @@ class PartResponses {
 
 float dot(const Filter& filter, const Cells& cells);
 float prior_score(const Component& component, const Prior& prior);
-Placement place(const Component& component, int reach, const Site& site);
-std::vector<Box> part_boxes(const Component& component, const Site& site, const Placement& placement);
+Placement place(const Component& component, int reach, const WindowFeatures& window_features);
+std::vector<Box> part_boxes(const Component& component, const WindowFeatures& window_features,
+                            const Placement& placement);
 
-/// The root plus its parts, unmoved and at its own resolution: one filter that nearly gives the whole score.
-Filter sketch(const Component& component);
+/// The root plus its parts, unmoved and at its own resolution: one filter that approximates the full score.
+Filter merged_filter(const Component& component);
 
 }  // namespace partloop

@@ -17,10 +17,11 @@ constexpr auto worse = [](const Window& a, const Window& b) {
   return std::tie(a.level, a.component, a.y, a.x) > std::tie(b.level, b.component, b.y, b.x);
 };
 
-Box regress(const Component& component, const Box& box, const Site& site, const std::vector<Box>& parts) {
+Box regress(const Component& component, const Box& box, const WindowFeatures& window_features,
+            const std::vector<Box>& parts) {
   if (component.regression.empty()) return box;
   const std::size_t columns = component.regression.size() / 4;
-  const auto inputs = regression_inputs(box, site, parts, columns > 2 * parts.size() + 3);
+  const auto inputs = regression_inputs(box, window_features, parts, columns > 2 * parts.size() + 3);
   const auto offset = [&](int edge, float side) {
     const auto weights = component.regression.begin() + edge * columns;
     const float shift = std::transform_reduce(inputs.begin(), inputs.end(), weights, 0.f);
@@ -30,16 +31,16 @@ Box regress(const Component& component, const Box& box, const Site& site, const 
           box.y2 + offset(3, box.height())};
 }
 
-Detection describe(const Search& search, const Window& window) {
+Detection to_detection(const Search& search, const Window& window) {
   const Category& category = search.category;
   const Component& component = category.components[window.component];
-  const Site site = search.site(window);
-  const Placement placement = place(component, category.reach, site);
+  const WindowFeatures window_features = search.features_under(window);
+  const Placement placement = place(component, category.reach, window_features);
   Detection detection;
   detection.score = placement.score;
-  detection.parts = part_boxes(component, site, placement);
-  detection.box = clip(regress(component, search.box(window), site, detection.parts), search.scene.width,
-                       search.scene.height);
+  detection.parts = part_boxes(component, window_features, placement);
+  detection.box = clip(regress(component, search.box(window), window_features, detection.parts),
+                       search.features.width, search.features.height);
   if (!has_area(detection.box)) detection.box = search.box(window);
   return detection;
 }
@@ -48,7 +49,7 @@ std::vector<Detection> suppress(const Search& search, const Query& query, int to
   const Category& category = search.category;
   std::vector<Detection> kept;
   std::vector<Box> rejected;
-  const auto gives_way = [&](const Box& box) {
+  const auto is_suppressed = [&](const Box& box) {
     return std::any_of(kept.begin(), kept.end(), [&](const Detection& stronger) {
       return suppresses(stronger.box, box, category.max_iou, category.max_cover);
     });
@@ -58,17 +59,17 @@ std::vector<Detection> suppress(const Search& search, const Query& query, int to
     const Window window = queue.pop();
     const Box box = search.box(window);
     // Placing parts is the costly step, so it is skipped where it could not change the outcome.
-    const auto beats = [&](const Detection& stronger) {
+    const auto suppresses_it = [&](const Detection& stronger) {
       return surely_suppresses(category, query.effort, stronger.box, box);
     };
     if (!has_area(box)) continue;
-    if (std::any_of(kept.begin(), kept.end(), beats)) continue;
-    // So is a weak window much like one that has just given way.
-    const auto same_fate = [&](const Box& other) { return iou(other, box) > 0.7f; };
-    if (std::any_of(rejected.begin(), rejected.end(), same_fate)) continue;
+    if (std::any_of(kept.begin(), kept.end(), suppresses_it)) continue;
+    // Also skipped: a window below the threshold that nearly coincides with a suppressed one.
+    const auto nearly_same = [&](const Box& other) { return iou(other, box) > 0.7f; };
+    if (std::any_of(rejected.begin(), rejected.end(), nearly_same)) continue;
     check_interrupt();
-    Detection detection = describe(search, window);
-    if (std::isfinite(detection.score) && !gives_way(detection.box)) {
+    Detection detection = to_detection(search, window);
+    if (std::isfinite(detection.score) && !is_suppressed(detection.box)) {
       kept.push_back(std::move(detection));
     } else if (query.effort != Effort::kFull && window.score < category.threshold) {
       rejected.push_back(box);
@@ -109,26 +110,29 @@ std::vector<Window> distinct(const Search& search, std::vector<Window> windows, 
   for (BestFirst queue(std::move(windows)); !queue.empty() && static_cast<int>(kept.size()) < count;) {
     const Window window = queue.pop();
     const Box box = search.box(window);
-    const auto beats = [&](const Box& stronger) { return suppresses(stronger, box, max_iou, max_cover); };
-    if (std::any_of(boxes.begin(), boxes.end(), beats)) continue;
+    const auto suppresses_it = [&](const Box& stronger) {
+      return suppresses(stronger, box, max_iou, max_cover);
+    };
+    if (std::any_of(boxes.begin(), boxes.end(), suppresses_it)) continue;
     kept.push_back(window);
     boxes.push_back(box);
   }
   return kept;
 }
 
-std::vector<float> regression_inputs(const Box& box, const Site& site, const std::vector<Box>& parts,
-                                     bool with_features) {
+std::vector<float> regression_inputs(const Box& box, const WindowFeatures& window_features,
+                                     const std::vector<Box>& parts, bool with_features) {
   std::vector<float> inputs;
   const auto add_centre = [&](const Box& filter) {
     inputs.push_back((filter.x1 + filter.x2 - box.x1 - box.x2) / 2 / regression_unit(box.width()));
     inputs.push_back((filter.y1 + filter.y2 - box.y1 - box.y2) / 2 / regression_unit(box.height()));
   };
-  add_centre(site.frame);
+  add_centre(window_features.frame);
   for (const Box& part : parts) add_centre(part);
   inputs.push_back(1);
-  for (int y = 0; with_features && y < site.root.rows; ++y) {
-    inputs.insert(inputs.end(), cell_at(site.root, 0, y), cell_at(site.root, site.root.cols, y));
+  for (int y = 0; with_features && y < window_features.root.rows; ++y) {
+    inputs.insert(inputs.end(), cell_at(window_features.root, 0, y),
+                  cell_at(window_features.root, window_features.root.cols, y));
   }
   return inputs;
 }

@@ -6,7 +6,7 @@
 
 namespace partloop {
 
-/// Hands out windows best first, sorting only as far as they are asked for.
+/// A max-heap of windows by score.
 class BestFirst {
  public:
   explicit BestFirst(std::vector<Window> windows);
@@ -17,19 +17,19 @@ class BestFirst {
   std::vector<Window> heap_;
 };
 
-/// Whether `weaker` gives way to `stronger`.
+/// Whether `stronger` suppresses `weaker`.
 bool suppresses(const Box& stronger, const Box& weaker, float max_iou, float max_cover);
 
-/// Whether it gives way by so much that box regression would not save it.
+/// Whether they overlap so much that `weaker` would be suppressed after box regression too.
 bool surely_suppresses(const Category& category, Effort effort, const Box& stronger, const Box& weaker);
 
-/// Up to `count` of the best windows, none of which gives way to another.
+/// Up to `count` of the best windows, none of which suppresses another.
 std::vector<Window> distinct(const Search& search, std::vector<Window> windows, int count, float max_iou,
                              float max_cover = 1);
 
 /// The inputs of box regression; the features under the root are appended if `with_features`.
-std::vector<float> regression_inputs(const Box& box, const Site& site, const std::vector<Box>& parts,
-                                     bool with_features);
+std::vector<float> regression_inputs(const Box& box, const WindowFeatures& window_features,
+                                     const std::vector<Box>& parts, bool with_features);
 
 /// The unit in which regression measures offsets along a side.
 inline float regression_unit(float side) { return side > 2 ? side - 1 : 1; }

@@ -19,9 +19,9 @@ Cells checked_cells(const Grid& grid) {
     throw Error("the feature grid is past the limit of 65,536 patches, 1,024 a side, or 8,192 channels");
   }
   const Cells cells = packed_cells(grid.values, grid.rows, grid.cols, grid.channels);
-  int unsound = 0;
-  for (std::size_t i = 0; i < size_of(cells); ++i) unsound |= !(std::abs(grid.values[i]) < 1e9f);
-  if (unsound) throw Error("the feature grid holds values that are not finite");
+  int not_finite = 0;
+  for (std::size_t i = 0; i < size_of(cells); ++i) not_finite |= !(std::abs(grid.values[i]) < 1e9f);
+  if (not_finite) throw Error("the feature grid holds values that are not finite");
   return cells;
 }
 

@@ -6,7 +6,7 @@ namespace partloop::PARTLOOP_TARGET {
 namespace {
 
 // A strip of kLanes output rows is kept transposed between the two passes, so that neither needs a gather
-// and interleaved colours come apart for free. kTaps is 0 when the count is not a compile-time constant.
+// and interleaved colours are separated at no cost. kTaps is 0 when the count is not a compile-time constant.
 
 template <int kTaps, class Sample>
 void resample_down(const Samples<Sample>& from, const Taps& down, int top, float* strip) {

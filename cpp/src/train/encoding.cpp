@@ -12,12 +12,12 @@ void Encoding::set_shape(Category& category, int index, Component component) con
   category.components[index * sides()] = std::move(component);
 }
 
-Example Encoding::encode(const Category& category, int index, const Site& site, const Placement& placement,
-                         float label, float cost) const {
+Example Encoding::encode(const Category& category, int index, const WindowFeatures& window_features,
+                         const Placement& placement, float label, float cost) const {
   const Component& component = category.components[index];
   const bool mirrored = is_mirrored(index);
   std::vector<float> cells(length(component)), tail{recipe.bias_factor};
-  for (float value : site.prior) tail.push_back(recipe.prior_factor * value);
+  for (float value : window_features.prior) tail.push_back(recipe.prior_factor * value);
 
   float* out = cells.data();
   const auto add = [&](const Filter& filter, const Cells& map, int x, int y) {
@@ -25,7 +25,7 @@ Example Encoding::encode(const Category& category, int index, const Site& site, 
     if (mirrored) mirror_cells(features, filter, out);
     out += filter.weights.size();
   };
-  add(component.root, site.root, 0, 0);
+  add(component.root, window_features.root, 0, 0);
   if (!recipe.mirrored) {
     std::vector<float> other(cells.data(), out);
     mirror_cells(features, component.root, other.data());
@@ -34,7 +34,8 @@ Example Encoding::encode(const Category& category, int index, const Site& site, 
   for (std::size_t p = 0; p < component.parts.size(); ++p) {
     const Part& part = component.parts[p];
     const Move& move = placement.moves[p];
-    add(part.filter, site.fine, site.fine_x + part.anchor_x + move.x, site.fine_y + part.anchor_y + move.y);
+    add(part.filter, window_features.fine, window_features.fine_x + part.anchor_x + move.x,
+        window_features.fine_y + part.anchor_y + move.y);
     for (int term : {-move.x * move.x, mirrored ? -move.x : move.x, -move.y * move.y, move.y}) {
       tail.push_back(recipe.deformation_factor * term);
     }

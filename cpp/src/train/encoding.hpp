@@ -27,8 +27,8 @@ class Encoding {
   /// Replaces a shape's component and its mirror image.
   void set_shape(Category& category, int index, Component component) const;
 
-  Example encode(const Category& category, int component, const Site& site, const Placement& placement,
-                 float label, float cost) const;
+  Example encode(const Category& category, int component, const WindowFeatures& window_features,
+                 const Placement& placement, float label, float cost) const;
   static std::size_t length(const Component& component);
   TailPrior tail_prior(const Component& component) const;
   /// `component` with the solver's weights.

@@ -32,7 +32,7 @@ std::uint64_t digest_of(const TrainingPhoto& photo) {
 }
 
 Job::Job(const Encoding& encoding, const Category& category, const std::vector<TrainingPhoto>& given,
-         const PhotoLoader& load, const TrainOptions& options, SceneStore& store, std::size_t working_bytes)
+         const PhotoLoader& load, const TrainOptions& options, FeatureStore& store, std::size_t working_bytes)
     : encoding(encoding),
       seed(options.seed),
       threads(options.threads),
@@ -60,7 +60,7 @@ Job::Job(const Encoding& encoding, const Category& category, const std::vector<T
                       " of its boxes are large and regular enough to learn from, and " +
                       std::to_string(kFewestBoxes) + " are needed");
   }
-  arrange();
+  shuffle_into_folds();
   fit_threads(category.name, working_bytes);
   store.begin_job();
 }
@@ -80,7 +80,7 @@ void Job::shrink(JobPhoto& photo) const {
   }
 }
 
-void Job::arrange() {
+void Job::shuffle_into_folds() {
   const auto rank = [&](const JobPhoto& photo) {
     return std::pair(Random(photo.key ^ Random(seed).next()).next(), photo.index);
   };
@@ -116,8 +116,8 @@ void Job::fit_threads(const std::string& name, std::size_t working_bytes) {
   threads = static_cast<int>(std::min<std::size_t>(threads, working_bytes / need));
 }
 
-SceneRequest Job::request(const JobPhoto& photo) const {
-  SceneRequest request{
+FeatureRequest Job::request(const JobPhoto& photo) const {
+  FeatureRequest request{
       photo.key, {photo.width, photo.height, 0, 0}, options_.patches, [this, &photo] { return load(photo); }};
   if (encoding.features == Features::kHog) {
     request.shape.interval = kTrainingInterval;
@@ -132,7 +132,7 @@ LoadedPhoto Job::load(const JobPhoto& photo) const {
   return loaded;
 }
 
-Scene Job::scene(const JobPhoto& photo) const { return store_.get(request(photo)); }
+PhotoFeatures Job::features_of(const JobPhoto& photo) const { return store_.get(request(photo)); }
 
 void Job::each(const std::vector<int>& some, const std::function<void(int)>& visit) const {
   const auto caller = std::this_thread::get_id();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "train/encoding.hpp"
-#include "train/scene_store.hpp"
+#include "train/feature_store.hpp"
 
 namespace partloop {
 
@@ -24,14 +24,14 @@ class Job {
   /// Marks the boxes that do not fit `category` as ignored. Throws if too few are left, or if one photo
   /// needs more than `working_bytes`.
   Job(const Encoding& encoding, const Category& category, const std::vector<TrainingPhoto>& photos,
-      const PhotoLoader& load, const TrainOptions& options, SceneStore& store, std::size_t working_bytes);
+      const PhotoLoader& load, const TrainOptions& options, FeatureStore& store, std::size_t working_bytes);
 
   LoadedPhoto load(const JobPhoto& photo) const;
-  Scene scene(const JobPhoto& photo) const;
-  /// `scene`, opened for `scanner`.
+  PhotoFeatures features_of(const JobPhoto& photo) const;
+  /// Calls `use` with the photo's features, opened for `scanner`.
   template <class Use>
   void search(const Scanner& scanner, const JobPhoto& photo, Use use) const {
-    const Scene features = scene(photo);
+    const PhotoFeatures features = features_of(photo);
     use(*scanner.open(features));
   }
 
@@ -52,15 +52,15 @@ class Job {
   float smallest = 0;
 
  private:
-  SceneRequest request(const JobPhoto& photo) const;
+  FeatureRequest request(const JobPhoto& photo) const;
   void shrink(JobPhoto& photo) const;
-  void arrange();
+  void shuffle_into_folds();
   void fit_threads(const std::string& name, std::size_t working_bytes);
 
   Category layout_;
   const PhotoLoader& load_;
   const TrainOptions& options_;
-  SceneStore& store_;
+  FeatureStore& store_;
   mutable double done_ = 0, expected_ = 1;
 };
 

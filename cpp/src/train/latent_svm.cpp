@@ -27,8 +27,8 @@ void erase_if(Items& items, Unwanted unwanted) {
 Query background_query(const JobPhoto& photo, float negative_iou) {
   Query query;
   for (const LabelledBox& label : photo.boxes) {
-    query.avoid.push_back(label.ignore ? Zone{label.box, std::min(negative_iou, 0.2f), 0.5f}
-                                       : Zone{label.box, negative_iou});
+    query.avoid.push_back(label.ignore ? Exclusion{label.box, std::min(negative_iou, 0.2f), 0.5f}
+                                       : Exclusion{label.box, negative_iou});
   }
   return query;
 }
@@ -43,16 +43,17 @@ LatentSvm::LatentSvm(const Job& job, Category category, std::size_t cache_bytes)
 void LatentSvm::start_from_warped_boxes() {
   if (job_.encoding.features == Features::kHog) {
     for (const Warped& warped : warp_boxes(job_, category_)) {
-      Site site;
-      site.root = warped.map.cells;
-      site.prior = {0, 0.5f, 0.5f, 0};
+      WindowFeatures window_features;
+      window_features.root = warped.map.cells;
+      window_features.prior = {0, 0.5f, 0.5f, 0};
       const float cost = recipe_.positive_cost * job_.photos[warped.photo].boxes[warped.object].weight;
-      samples_[warped.photo].push_back({job_.encoding.encode(category_, warped.component, site, {}, 1, cost),
-                                        {warped.component},
-                                        warped.object});
+      samples_[warped.photo].push_back(
+          {job_.encoding.encode(category_, warped.component, window_features, {}, 1, cost),
+           {warped.component},
+           warped.object});
     }
   } else {
-    // A grid's windows are warped already.
+    // Pooling already warps a grid's windows onto the root.
     const auto scanner = make_scanner(job_.encoding.features, category_);
     job_.each(job_.select(0), [&](int photo) {
       job_.search(*scanner, job_.photos[photo], [&](const Search& search) { relabel(search, photo, false); });
@@ -97,7 +98,7 @@ void LatentSvm::rebuild() {
     job_.search(*scanner, photo, [&](const Search& search) {
       const Query background = background_query(photo, recipe_.negative_iou);
       for (const Sample& old : std::exchange(samples_[index], {})) {
-        if (old.object >= 0 || !search.holds(old.window) || !background.admits(search.box(old.window)))
+        if (old.object >= 0 || !search.contains(old.window) || !background.admits(search.box(old.window)))
           continue;
         samples_[index].push_back(sample(search, old.window, -1, 0));
       }
@@ -129,16 +130,16 @@ void LatentSvm::pass(const std::vector<int>& photos, bool relabel_too, std::size
   }
 }
 
-void LatentSvm::polish() { solve_all(kFineTolerance); }
+void LatentSvm::solve_finely() { solve_all(kFineTolerance); }
 
 LatentSvm::Sample LatentSvm::sample(const Search& search, const Window& window, float label,
                                     float cost) const {
-  const Site site = search.site(window);
-  const Placement placement = place(category_.components[window.component], category_.reach, site);
+  const WindowFeatures window_features = search.features_under(window);
+  const Placement placement = place(category_.components[window.component], category_.reach, window_features);
   std::vector<int> identity{window.component, window.level, window.x, window.y};
   for (const Move& move : placement.moves) identity.insert(identity.end(), {move.x, move.y});
-  return {job_.encoding.encode(category_, window.component, site, placement, label, cost), window, -1,
-          digest(identity.data(), identity.size() * sizeof(int))};
+  return {job_.encoding.encode(category_, window.component, window_features, placement, label, cost), window,
+          -1, digest(identity.data(), identity.size() * sizeof(int))};
 }
 
 void LatentSvm::relabel(const Search& search, int photo, bool latent) {
@@ -198,31 +199,30 @@ Component LatentSvm::solve_shape(int shape, int skipped_fold, double tolerance,
   const Component& old = job_.encoding.shape(category_, shape);
   Component solved = job_.encoding.decode(
       old, solve(terms, Encoding::length(old), job_.encoding.tail_prior(old), tolerance, job_.seed));
-  // With nothing to find, a component would score 0 everywhere.
+  // A component with no positives would score 0 everywhere, so its bias is lowered.
   if (std::none_of(terms.begin(), terms.end(), [](const Term& term) { return term.example->label > 0; }))
     solved.bias -= 2;
   return solved;
 }
 
-// A photo has countless near-identical wrong windows. They share one allowance, or they would drown the
+// Caps the total cost of each photo's negatives, which are highly correlated and would outweigh the
 // positives.
-void LatentSvm::share_costs() {
+void LatentSvm::balance_negative_costs() {
   for (std::size_t index = 0; index < samples_.size(); ++index) {
     const JobPhoto& photo = job_.photos[index];
     const float hard =
         std::count_if(samples_[index].begin(), samples_[index].end(),
                       [](const Sample& sample) { return sample.object < 0 && sample.margin < 1; });
-    const float allowance = kNegativesPerObject * std::max(1, photo.objects);
+    const float budget = kNegativesPerObject * std::max(1, photo.objects);
     for (Sample& sample : samples_[index]) {
       if (sample.object < 0)
-        sample.example.cost =
-            recipe_.negative_cost * photo.background * allowance / std::max(hard, allowance);
+        sample.example.cost = recipe_.negative_cost * photo.background * budget / std::max(hard, budget);
     }
   }
 }
 
 void LatentSvm::solve_all(double tolerance) {
-  share_costs();
+  balance_negative_costs();
   const int shapes = job_.encoding.shapes(category_);
   std::vector<std::vector<Term>> terms(shapes);
   parallel_for(shapes, job_.threads, [&](int shape) {
@@ -254,7 +254,8 @@ void LatentSvm::drop_easy_negatives() {
     }
   }
   std::sort(negatives.begin(), negatives.end());
-  // Those just outside the margin come back inside it when the weights move or a fold is left out.
+  // Negatives just outside the margin are kept: they may violate it once the weights move or a fold is left
+  // out.
   float easy = kEasyMargin;
   const std::size_t room = std::max(cache_bytes_ / 2, bytes + cache_bytes_ / 8);
   for (const auto& [margin, size] : negatives) {

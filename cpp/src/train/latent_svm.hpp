@@ -14,7 +14,7 @@ class LatentSvm {
 
   /// The first positives: each box stretched onto its root.
   void start_from_warped_boxes();
-  /// Takes up the hard negatives of an earlier training. Returns which photos that training had seen.
+  /// Restores the hard negatives of an earlier training. Returns which photos that training had seen.
   std::vector<bool> start_from_memory();
   /// Gives the components their parts, and rebuilds every example with them.
   void add_parts();
@@ -22,9 +22,9 @@ class LatentSvm {
   /// Visits the photos, solving after each batch of them. The batches start at `first_batch` and double.
   void pass(const std::vector<int>& photos, bool relabel, std::size_t first_batch);
   /// Solves to the final precision.
-  void polish();
+  void solve_finely();
 
-  /// The category as it would be had the fold's photos given no examples.
+  /// The category solved without the examples from this fold's photos.
   Category without_fold(int fold) const;
   bool has_support(int photo) const;
   TrainingMemory memory() const;
@@ -33,7 +33,7 @@ class LatentSvm {
   struct Sample {
     Example example;
     Window window;
-    int object = -1;  ///< The box that a positive stands for.
+    int object = -1;  ///< A positive's index among its photo's boxes.
     std::uint64_t placement = 0;
     float alpha = 0, margin = 0;
   };
@@ -43,7 +43,7 @@ class LatentSvm {
   void mine(const Search& search, int photo);
   /// Encodes the photos' positives and the windows of their negatives afresh.
   void rebuild();
-  void share_costs();
+  void balance_negative_costs();
   void solve_all(double tolerance);
   Component solve_shape(int shape, int skipped_fold, double tolerance, std::vector<Term>& terms) const;
   void drop_easy_negatives();

@@ -5,7 +5,7 @@
 
 namespace partloop {
 
-/// Mirrors packed cells of the shape of `like`, in place. Deep channels have no handedness.
+/// Mirrors packed cells of the shape of `like`, in place. Deep channels are not permuted.
 void mirror_cells(Features features, const Filter& like, float* cells);
 
 /// Mirrors the inputs of box regression, or one row of its weights, in place.

@@ -57,7 +57,7 @@ std::vector<float> group_centres(const std::vector<float>& sorted, int count) {
   return centres;
 }
 
-// As few aspects as suit most boxes: every extra component thins the examples of the others.
+// As few aspects as suit most boxes: each extra component leaves fewer examples for the others.
 std::vector<float> choose_aspects(std::vector<float> aspects) {
   constexpr int kMaxShapes = 3;
   std::sort(aspects.begin(), aspects.end());
@@ -108,7 +108,7 @@ void plan_grid(const std::vector<TrainingPhoto>& photos, int patches, Category& 
   category.grid.patches = patches;
   const auto aspects =
       measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return log_aspect(box); });
-  // A few boxes say little about the shapes still to come.
+  // The fewer the boxes, the wider the range of aspects searched.
   const float slack = 0.25f + 1.f / std::sqrt(static_cast<float>(aspects.size()));
   category.grid.min_aspect = std::exp(quantile(aspects, 0.02) - slack);
   category.grid.max_aspect = std::exp(quantile(aspects, 0.98) + slack);

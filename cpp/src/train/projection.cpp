@@ -13,8 +13,8 @@ using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMa
 
 // Half of them on objects, where the photo has any.
 Matrix sample_patches(const Job& job, const JobPhoto& photo, int count) {
-  const Scene scene = job.scene(photo);
-  const Cells& grid = scene.grid;
+  const PhotoFeatures features = job.features_of(photo);
+  const Cells& grid = features.grid;
   std::vector<Box> objects;
   for (const LabelledBox& label : photo.boxes) {
     if (!label.ignore)

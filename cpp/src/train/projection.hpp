@@ -1,4 +1,4 @@
-// The few channels through which a category sees a backbone's features.
+// A category's linear projection of a backbone's features onto fewer channels.
 #pragma once
 
 #include "train/job.hpp"

@@ -22,14 +22,15 @@ struct Row {
 
 Row make_row(const Job& job, const Search& search, const Window& window, const Box& truth, bool mirrored) {
   const Component& component = search.category.components[window.component];
-  const Site site = search.site(window);
+  const WindowFeatures window_features = search.features_under(window);
   const Box box = search.box(window);
   const float width = regression_unit(box.width()), height = regression_unit(box.height());
-  const auto parts = part_boxes(component, site, place(component, search.category.reach, site));
+  const auto parts =
+      part_boxes(component, window_features, place(component, search.category.reach, window_features));
   Row row{job.encoding.shape_of(window.component),
           0,
           1,
-          regression_inputs(box, site, parts, true),
+          regression_inputs(box, window_features, parts, true),
           {(truth.x1 - box.x1) / width, (truth.y1 - box.y1) / height, (truth.x2 - box.x2) / width,
            (truth.y2 - box.y2) / height}};
   if (mirrored) {
@@ -40,7 +41,7 @@ Row make_row(const Job& job, const Search& search, const Window& window, const B
 }
 
 std::vector<Row> sample_rows(const Job& job, const Category& category) {
-  constexpr int kRows = 1000, kMostPerObject = 12, kRivals = 4;
+  constexpr int kRows = 1000, kMostPerObject = 12, kCandidates = 4;
   const int per_object = std::clamp(kRows / job.objects, 1, kMostPerObject);
   int room = kRows;
   const auto photos = job.select(
@@ -55,9 +56,9 @@ std::vector<Row> sample_rows(const Job& job, const Category& category) {
         if (label.ignore || static_cast<int>(by_photo[index].size()) >= kRows) continue;
         const auto near = search.overlapping(label.box, job.encoding.recipe.regression_iou);
         for (int i = 0; i < per_object && !near.empty(); ++i) {
-          std::vector<Window> rivals(kRivals);
-          for (Window& rival : rivals) rival = near[random.below(near.size())];
-          const Window window = search.best_of(std::move(rivals));
+          std::vector<Window> candidates(kCandidates);
+          for (Window& candidate : candidates) candidate = near[random.below(near.size())];
+          const Window window = search.best_of(std::move(candidates));
           const bool mirrored =
               job.encoding.recipe.mirrored ? job.encoding.is_mirrored(window.component) : i % 2;
           Row& row = by_photo[index].emplace_back(make_row(job, search, window, label.box, mirrored));

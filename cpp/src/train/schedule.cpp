@@ -13,13 +13,13 @@ constexpr std::size_t kBatch = 64;
 // For the progress bar: the cost of a photo with parts, in units of one without.
 constexpr double kPartsCost = 3;
 
-// The category and its cross-validation twins, each with its box regression.
+// The category and its cross-validation models, each with its box regression.
 struct Fitted {
   Category category;
   std::vector<Category> folds;
 
   Fitted(const Job& job, LatentSvm& svm) : folds(job.folds > 1 ? job.folds : 0) {
-    svm.polish();
+    svm.solve_finely();
     category = svm.category();
     category.memory = svm.memory();
     const BoxRegression regression(job, category);
@@ -39,7 +39,7 @@ Outcome validated(const Job& job, Fitted fitted) {
 // With few photos, each pass is quick and adds few negatives.
 bool has_few_photos(const Job& job) { return job.photos.size() < kSomeBackgrounds; }
 
-std::vector<int> troublesome(const Job& job, const LatentSvm& svm) {
+std::vector<int> hard_images(const Job& job, const LatentSvm& svm) {
   return job.select(kSomeBackgrounds,
                     [&](int photo) { return job.photos[photo].objects > 0 || svm.has_support(photo); });
 }
@@ -49,15 +49,15 @@ void train_parts(const Job& job, LatentSvm& svm, const std::vector<int>& first_p
   svm.add_parts();
   svm.pass(first_pass, false, kBatch);
   for (int pass = 1; pass < job.encoding.recipe.part_passes + has_few_photos(job); ++pass) {
-    // The weights have nearly settled, and threads wait while the solver runs.
-    svm.pass(troublesome(job, svm), true, 4 * kBatch);
+    // Larger batches: the weights have nearly converged, and the solver is serial.
+    svm.pass(hard_images(job, svm), true, 4 * kBatch);
   }
 }
 
 // Keeps parts only if they raise the held-out AP by more than chance would.
 Outcome try_parts(const Job& job, LatentSvm& svm) {
   Outcome plain = validated(job, Fitted(job, svm));
-  const auto trial = troublesome(job, svm);
+  const auto trial = hard_images(job, svm);
   const double to_beat = average_precision(job, plain.held_out, trial) + 0.01 + 1.5 / job.objects;
   if (job.folds < 2 || to_beat >= 1) return plain;
   train_parts(job, svm, trial);
@@ -88,7 +88,7 @@ Outcome train_cold(const Job& job, Category planned, std::size_t example_bytes) 
     return validated(job, Fitted(job, svm));
   }
   for (int pass = 0; pass < root_passes; ++pass)
-    svm.pass(pass == 0 ? all : troublesome(job, svm), true, kBatch);
+    svm.pass(pass == 0 ? all : hard_images(job, svm), true, kBatch);
   return try_parts(job, svm);
 }
 

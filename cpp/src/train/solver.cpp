@@ -92,8 +92,8 @@ std::vector<float> solve(std::vector<Term>& terms, std::size_t length, const Tai
     random.shuffle(some);
     double gap = 0;
     for (Term* term : some) gap += dual.step(*term);
-    const auto resting = [](const Term* term) { return term->alpha == 0 && term->margin > 1.05f; };
-    some.erase(std::remove_if(some.begin(), some.end(), resting), some.end());
+    const auto inactive = [](const Term* term) { return term->alpha == 0 && term->margin > 1.05f; };
+    some.erase(std::remove_if(some.begin(), some.end(), inactive), some.end());
     return gap;
   };
 

@@ -66,7 +66,7 @@ std::size_t example_bytes_within(std::size_t memory_bytes) {
 Trainer::Trainer(Features features, std::size_t memory_bytes)
     : features_(features),
       memory_bytes_(memory_bytes),
-      store_(std::make_shared<SceneStore>(std::min(kMostFeatureBytes, memory_bytes / 4))) {}
+      store_(std::make_shared<FeatureStore>(std::min(kMostFeatureBytes, memory_bytes / 4))) {}
 
 TrainResult Trainer::train(const std::string& name, const std::vector<TrainingPhoto>& given,
                            const PhotoLoader& load, const TrainOptions& options) {

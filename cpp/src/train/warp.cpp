@@ -22,15 +22,15 @@ FeatureMap warp(const Image& image, const Box& box, const Filter& root) {
 // images.
 void choose_sides(const Filter& root, const std::vector<Warped*>& examples) {
   if (examples.empty()) return;
-  Eigen::MatrixXf lopsided(root.weights.size(), examples.size());
+  Eigen::MatrixXf asymmetry(root.weights.size(), examples.size());
   for (std::size_t i = 0; i < examples.size(); ++i) {
-    const Eigen::Map<const Eigen::VectorXf> features(examples[i]->map.cells.data, lopsided.rows());
-    lopsided.col(i) = features;
-    mirror_cells(Features::kHog, root, lopsided.col(i).data());
-    lopsided.col(i) -= features;
+    const Eigen::Map<const Eigen::VectorXf> features(examples[i]->map.cells.data, asymmetry.rows());
+    asymmetry.col(i) = features;
+    mirror_cells(Features::kHog, root, asymmetry.col(i).data());
+    asymmetry.col(i) -= features;
   }
   Eigen::VectorXf along = Eigen::VectorXf::LinSpaced(examples.size(), 1, 2);
-  for (int step = 0; step < 20; ++step) along = (lopsided.transpose() * (lopsided * along)).normalized();
+  for (int step = 0; step < 20; ++step) along = (asymmetry.transpose() * (asymmetry * along)).normalized();
   for (std::size_t i = 0; i < examples.size(); ++i) examples[i]->component += along[i] < 0;
 }
 

@@ -11,8 +11,8 @@
 
 namespace partloop {
 
-/// What a photo's features are wanted for.
-struct SceneRequest {
+/// Which features of a photo to compute, and how to load it.
+struct FeatureRequest {
   std::uint64_t key = 0;
   /// The photo's size as training sees it, the interval and the first level. No interval means a grid.
   PyramidShape shape;
@@ -22,13 +22,13 @@ struct SceneRequest {
 
 /// Safe to call from many threads. Features are rounded to bytes whether or not there is room to keep them,
 /// so that results do not depend on what it holds.
-class SceneStore {
+class FeatureStore {
  public:
-  explicit SceneStore(std::size_t budget_bytes) : budget_(budget_bytes) {}
+  explicit FeatureStore(std::size_t budget_bytes) : budget_(budget_bytes) {}
 
-  Scene get(const SceneRequest& request);
+  PhotoFeatures get(const FeatureRequest& request);
 
-  /// Marks all that is held as free to be replaced, unless it is asked for again.
+  /// Makes every entry evictable until it is requested again.
   void begin_job() { ++job_; }
 
  private:
@@ -39,7 +39,7 @@ class SceneStore {
   };
   using Key = std::tuple<std::uint64_t, int, int>;
 
-  void keep(const Key& key, std::shared_ptr<const Packed> packed);
+  void insert(const Key& key, std::shared_ptr<const Packed> packed);
 
   std::mutex mutex_;
   std::map<Key, Entry> entries_;

@@ -1,4 +1,4 @@
-#include "train/scene_store.hpp"
+#include "train/feature_store.hpp"
 
 #include "features/grid.hpp"
 #include "train/bytes.kernel.hpp"
@@ -6,7 +6,7 @@
 namespace partloop {
 
 // A grid, or a pyramid's levels from `first` on, in runs that each have a scale.
-struct SceneStore::Packed {
+struct FeatureStore::Packed {
   struct Map {
     Cells shape;
     std::vector<std::int8_t> bytes;
@@ -44,7 +44,7 @@ struct SceneStore::Packed {
   }
 };
 
-Scene SceneStore::get(const SceneRequest& request) {
+PhotoFeatures FeatureStore::get(const FeatureRequest& request) {
   const PyramidShape& shape = request.shape;
   const Key key{request.key, shape.width, request.patches};
   std::shared_ptr<const Packed> packed;
@@ -56,9 +56,9 @@ Scene SceneStore::get(const SceneRequest& request) {
       packed = held->second.packed;
     }
   }
-  Scene scene;
-  scene.width = shape.width;
-  scene.height = shape.height;
+  PhotoFeatures features;
+  features.width = shape.width;
+  features.height = shape.height;
   if (!packed) {
     const LoadedPhoto photo = request.load();
     auto fresh = std::make_shared<Packed>();
@@ -69,23 +69,23 @@ Scene SceneStore::get(const SceneRequest& request) {
       const Pyramid pyramid(photo.image, shape, 1);
       for (int level = shape.first; level < pyramid.end(); ++level) fresh->add(pyramid[level]);
     }
-    keep(key, packed = fresh);
+    insert(key, packed = fresh);
   }
 
   if (shape.interval == 0) {
-    scene.grid = packed->maps[0].shape;
-    scene.grid.data = scene.grid_memory.reserve(size_of(scene.grid));
-    packed->unpack(0, scene.grid_memory.data());
+    features.grid = packed->maps[0].shape;
+    features.grid.data = features.grid_memory.reserve(size_of(features.grid));
+    packed->unpack(0, features.grid_memory.data());
   } else {
-    scene.pyramid = Pyramid(shape);
-    for (int level = shape.first; level < scene.pyramid.end(); ++level) {
-      packed->unpack(level - packed->first, scene.pyramid.data(level));
+    features.pyramid = Pyramid(shape);
+    for (int level = shape.first; level < features.pyramid.end(); ++level) {
+      packed->unpack(level - packed->first, features.pyramid.data(level));
     }
   }
-  return scene;
+  return features;
 }
 
-void SceneStore::keep(const Key& key, std::shared_ptr<const Packed> packed) {
+void FeatureStore::insert(const Key& key, std::shared_ptr<const Packed> packed) {
   const std::lock_guard lock(mutex_);
   const auto drop = [&](auto entry) {
     bytes_ -= entry->second.packed->size;
