@@ -5,9 +5,12 @@ import io
 import math
 import os
 import re
+import stat
+import time
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -24,6 +27,7 @@ PHOTO_SUFFIXES = frozenset(
     f".{suffix}"
     for suffix in "jpg jpeg jpe jfif png webp tif tiff heic heif hif avif bmp gif".split()  # noqa: SIM905
 )
+_COARSEST_TICK_SECONDS = 2  # FAT's.
 
 Source = str | os.PathLike[str] | bytes
 
@@ -96,9 +100,27 @@ def photo_size(source: Source) -> tuple[int, int]:
 
 
 def content_hash(path: str | os.PathLike[str]) -> str:
-    """The SHA-256 of a file, in hexadecimal."""
+    """The SHA-256 of a file, in hexadecimal. A file that has not changed is read once in a process.
+
+    Raises:
+        OSError: The file cannot be read.
+    """
+    status = Path(path).stat()
+    # A second write within one tick of the file system's clock would leave the times as they are.
+    if time.time() - status.st_ctime < _COARSEST_TICK_SECONDS or not stat.S_ISREG(status.st_mode):
+        return _sha256(path)
+    version = (status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _memoised_sha256(os.fspath(path), version)
+
+
+def _sha256(path: str | os.PathLike[str]) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@lru_cache(maxsize=1 << 17)
+def _memoised_sha256(path: str, version: tuple[int, ...]) -> str:
+    return _sha256(path)
 
 
 def is_photo_name(name: str) -> bool:

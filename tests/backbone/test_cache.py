@@ -1,3 +1,6 @@
+import ast
+import hashlib
+import os
 import shutil
 import tempfile
 
@@ -5,7 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from partloop.backbone import FeatureCache, open_backbone
+from partloop import PartloopError, photos
+from partloop.backbone import FeatureCache, Features, open_backbone
 from tiny_backbone import write_tiny_backbone
 
 
@@ -45,12 +49,30 @@ def test_content_backbone_and_resolution_each_change_the_key(cache, photo, pictu
     assert len(entries(cache)) == 4
 
 
-@pytest.mark.parametrize("length", [0, 20, 1000, -1])
-def test_a_damaged_entry_is_made_again(cache, photo, length):
+def test_the_device_changes_the_key(cache, photo):
+    cache.get(photo)
+    cache.backbone.device = "cuda"  # The session that is already open stays on the CPU.
+    cache.backbone.features_of_file = lambda *_, **__: Features(np.ones((1, 1, 2)), np.ones(2))
+    assert cache.get(photo).grid.shape == (1, 1, 2)
+    assert len(entries(cache)) == 2
+
+
+DAMAGE = {
+    "emptied": lambda whole: b"",
+    "cut in the header": lambda whole: whole[:10],
+    "cut at the end": lambda whole: whole[:-2],
+    "zeroed": lambda whole: bytes(len(whole)),
+    "values zeroed": lambda whole: whole[:200].ljust(len(whole), b"\0"),
+    "lengthened": lambda whole: whole + bytes(2),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_entry_is_made_again(cache, photo, damage):
     expected = cache.get(photo)
     (entry,) = entries(cache)
     whole = entry.read_bytes()
-    entry.write_bytes(whole[:length])
+    entry.write_bytes(DAMAGE[damage](whole))
     assert np.array_equal(cache.get(photo).grid, expected.grid)
     assert entry.read_bytes() == whole
 
@@ -79,3 +101,49 @@ def test_no_writable_home(cache, photo, tmp_path, monkeypatch):
     homeless.get(photo)
     assert homeless.folder.is_relative_to(tmp_path)
     assert len(entries(homeless)) == 1
+
+
+def test_a_hit_does_not_parse_python_which_is_unsafe_in_threads(cache, photo, monkeypatch):
+    expected = cache.get(photo)
+    with monkeypatch.context() as patch:
+        patch.delattr(ast, "parse")
+        found = cache.get(photo)
+    assert np.array_equal(found.grid, expected.grid)
+
+
+def test_the_least_recently_used_entries_go_at_the_limit(cache, photo, picture, tmp_path):
+    cache.get(photo)
+    (favourite,) = entries(cache)
+    limit = int(3.5 * favourite.stat().st_size)
+    bounded = FeatureCache(cache.backbone, cache.folder, max_bytes=limit)
+    (cache.folder / "notes.txt").touch()
+    for index in range(1, 8):
+        for entry in entries(cache):
+            os.utime(entry, (0, entry.stat().st_mtime - 10))
+        bounded.get(photo)
+        Image.fromarray(np.roll(picture, index, axis=1)).save(tmp_path / "other.png")
+        bounded.get(tmp_path / "other.png")
+        assert sum(entry.stat().st_size for entry in entries(cache)) <= limit
+        assert favourite.exists()
+    assert len(entries(cache)) == 4
+    assert (cache.folder / "notes.txt").exists()
+
+
+def test_the_limit_comes_from_the_environment(cache, photo, monkeypatch):
+    monkeypatch.setenv("PARTLOOP_CACHE_BYTES", "0")
+    assert FeatureCache(cache.backbone, cache.folder).get(photo).grid.any()
+    assert not entries(cache)
+    monkeypatch.setenv("PARTLOOP_CACHE_BYTES", "lots")
+    with pytest.raises(PartloopError, match="PARTLOOP_CACHE_BYTES"):
+        FeatureCache(cache.backbone, cache.folder)
+
+
+def test_an_unchanged_photo_is_hashed_once(cache, photo, monkeypatch):
+    hashed, file_digest = [], hashlib.file_digest
+    monkeypatch.setattr(photos, "_COARSEST_TICK_SECONDS", -1)
+    monkeypatch.setattr(hashlib, "file_digest", lambda *given: hashed.append(1) or file_digest(*given))
+    for patches in (64, 64, 256):
+        cache.get(photo, patches)
+    assert len(hashed) == 1
+    photo.write_bytes(b"changed")
+    assert photos.content_hash(photo) == hashlib.sha256(b"changed").hexdigest()
