@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.datasets import DATA
 from PIL import Image, ImageDraw, ImageEnhance
 
+from partloop.duplicates import DuplicateIndex, fingerprint
 from partloop.photos import find_photos, read_photo
-from partloop.sources.duplicates import DuplicateIndex, fingerprint
 
 
 def recompressed(image, quality):

@@ -9,7 +9,7 @@ import stat
 import time
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
@@ -29,19 +29,24 @@ PHOTO_SUFFIXES = frozenset(
 )
 _COARSEST_TICK_SECONDS = 2  # FAT's.
 
-Source = str | os.PathLike[str] | bytes
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+"""An encoded photo: its path, its bytes, or a file open for binary reading."""
+AnyPhoto = Source | Image.Image | NDArray[np.uint8]
 
-# Naming the decoders keeps Pillow's other parsers away from downloads, loads only the one that is needed, and
+# Naming the decoders keeps Pillow's other parsers unused, loads only the one that is needed, and
 # lets MAX_PIXELS apply without changing the limit of a program that embeds us.
-_DECODERS = (
+_WEB_DECODERS = (
     (rb"\xff\xd8\xff", "PIL.JpegImagePlugin", "JpegImageFile"),
     (rb"\x89PNG", "PIL.PngImagePlugin", "PngImageFile"),
     (rb"RIFF....WEBP", "PIL.WebPImagePlugin", "WebPImageFile"),
+    (rb"GIF8", "PIL.GifImagePlugin", "GifImageFile"),
+)
+_DECODERS = (
+    *_WEB_DECODERS,
     (rb"II[*+]\0|MM\0[*+]", "PIL.TiffImagePlugin", "TiffImageFile"),
     (rb"....ftyp(avi[fs]|mif1.{4,16}avif)", "PIL.AvifImagePlugin", "AvifImageFile"),
-    (rb"....ftyp(he[iv][cxms]|mif1|msf1)", "pi_heif", "HeifImageFile"),
+    (rb"....ftyp(he[iv][cxms]|mif1|msf1)", "pillow_heif", "HeifImageFile"),
     (rb"BM", "PIL.BmpImagePlugin", "BmpImageFile"),
-    (rb"GIF8", "PIL.GifImagePlugin", "GifImageFile"),
 )
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -71,21 +76,38 @@ class Header(NamedTuple):
     format: str
 
 
-def read_photo(source: Source, *, at_least: int | None = None) -> NDArray[np.uint8]:
-    """The upright (height, width, 3) pixels of a file or of its bytes. What is transparent becomes white.
+def read_photo(source: AnyPhoto, *, at_least: int | None = None) -> NDArray[np.uint8]:
+    """A photo's upright (height, width, 3) RGB pixels. What is transparent becomes white.
 
-    With `at_least`, a JPEG may come out at 1/2, 1/4 or 1/8 of its size, the long side staying at least that.
+    Args:
+        source: A path, a file's bytes, an open binary file or a PIL image, which all give the same pixels;
+            or an array that already holds such pixels.
+        at_least: Lets a JPEG be decoded at 1/2, 1/4 or 1/8 of its size, with a long side of at least this.
+
+    Raises:
+        PhotoError: It is missing, damaged, over the limits, or none of those kinds.
     """
+    if isinstance(source, np.ndarray):
+        if source.dtype != np.uint8 or source.ndim != 3 or source.shape[2] != 3 or not source.size:
+            raise PhotoError(f"pixels must be (height, width, 3) uint8, not {source.shape} {source.dtype}")
+        return source
+    if isinstance(source, Image.Image):
+        with _errors_naming(getattr(source, "filename", None)):
+            return _upright_pixels(_within_limit(source))
     with _opened(source) as stored:
-        turn = None if stored.format == "TIFF" else _TO_UPRIGHT.get(_orientation(stored))
         if at_least and stored.format == "JPEG":
             scale = at_least / max(stored.size)
             stored.draft("RGB", (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
-        image = _as_rgb(stored)
-        return np.array(image if turn is None else image.transpose(turn))
+        return _upright_pixels(stored)
+
+
+def is_web_photo(content: bytes) -> bool:
+    """Whether the bytes start as a JPEG, PNG, WebP or GIF. No decoder is run."""
+    return any(re.match(signature, content, re.DOTALL) for signature, _, _ in _WEB_DECODERS)
 
 
 def photo_header(source: Source) -> Header:
+    """Reads the header alone. Raises PhotoError as `read_photo` does."""
     with _opened(source) as image:
         orientation = _orientation(image)
         # Pillow turns a TIFF by itself.
@@ -165,16 +187,43 @@ def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Image.Image]:
+def _errors_naming(path: object) -> Iterator[None]:
+    """Turns a decoder's errors into a PhotoError that names `path`, if it is one."""
     try:
-        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
-            yield _parse_header(file)
+        yield
     except MemoryError:
         raise
     except Exception as error:  # Decoders meet damaged files with errors of every type.
-        name = "the photo" if isinstance(source, bytes) else os.fspath(source)
+        name = os.fspath(path) if path and isinstance(path, str | os.PathLike) else "the photo"
         reason = getattr(error, "strerror", None) or str(error).strip() or "it is damaged"
         raise PhotoError(f"cannot read {name}: {reason}") from error
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Image.Image]:
+    if isinstance(source, str | os.PathLike):
+        with _errors_naming(source), Path(source).open("rb") as file:
+            yield _parse_header(file)
+    else:
+        with _errors_naming(getattr(source, "name", None)):
+            yield _parse_header(io.BytesIO(_content(source)))
+
+
+def _content(source: bytes | bytearray | memoryview | IO[bytes]) -> bytes:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)
+    if isinstance(source, io.TextIOBase):
+        raise TypeError('it is open as text; open it with mode "rb"')
+    if not hasattr(source, "read"):
+        raise TypeError(
+            f"give a path, bytes, an open file, a PIL image or an array, not {type(source).__name__}"
+        )
+    with suppress(AttributeError, OSError):  # A pipe or a download cannot be rewound.
+        source.seek(0)
+    content = bytearray()
+    while len(content) <= MAX_BYTES and (chunk := source.read(1 << 20)):
+        content += chunk
+    return bytes(content)
 
 
 def _parse_header(file: IO[bytes]) -> Image.Image:
@@ -185,13 +234,29 @@ def _parse_header(file: IO[bytes]) -> Image.Image:
     file.seek(0)
     for signature, module, decoder in _DECODERS:
         if re.match(signature, start, re.DOTALL):
-            image: Image.Image = getattr(import_module(module), decoder)(file)
-            if image.width * image.height > MAX_PIXELS:
-                raise ValueError(
-                    f"{image.width}x{image.height} is over the limit of {MAX_PIXELS // 10**6} million pixels"
-                )
-            return image
+            try:
+                image_class = getattr(import_module(module), decoder)
+            except ModuleNotFoundError:  # Users may remove pillow-heif for its licence.
+                raise ValueError(f"its decoder is not installed: pip install {module}") from None
+            return _within_limit(image_class(file))
     raise ValueError("it is not a JPEG, PNG, WebP, TIFF, HEIC, AVIF, BMP or GIF" if start else "it is empty")
+
+
+def _within_limit(image: Image.Image) -> Image.Image:
+    if not image.width * image.height:
+        raise ValueError("it has no pixels")
+    if image.width * image.height > MAX_PIXELS:
+        raise ValueError(
+            f"{image.width}x{image.height} is over the limit of {MAX_PIXELS // 10**6} million pixels"
+        )
+    return image
+
+
+def _upright_pixels(stored: Image.Image) -> NDArray[np.uint8]:
+    # Pillow turns a TIFF by itself.
+    turn = None if stored.format == "TIFF" else _TO_UPRIGHT.get(_orientation(stored))
+    image = _as_rgb(stored)
+    return np.array(image if turn is None else image.transpose(turn))
 
 
 def _orientation(image: Image.Image) -> int:
@@ -205,15 +270,28 @@ def _orientation(image: Image.Image) -> int:
 
 def _as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips deep grey to white.
-        values = np.nan_to_num(np.asarray(image))
-        peak = float(values.max())
-        ranges = {"F": (1, 255, 65535), "I": (255, 65535)}.get(image.mode, (65535,))
-        white = next((top for top in ranges if peak <= top), peak)
-        scaled = values.clip(0, None).astype(np.float32) * np.float32(255 / white)
-        image = Image.fromarray(scaled.round().astype(np.uint8))
+        image = _as_8_bits(image)
     if image.has_transparency_data:
         front = image.convert("RGBA")
         image = Image.new("RGB", image.size, "white")
         image.paste(front, mask=front)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _as_8_bits(image: Image.Image) -> Image.Image:
+    """Scales deep grey, which Pillow's own conversion clips to white.
+
+    Thermal, depth and microscope cameras use a narrow band of the range, so such a band is stretched.
+    """
+    values = np.nan_to_num(np.asarray(image)).astype(np.float32)
+    peak = float(values.max())
+    ranges = {"F": (1, 255, 65535), "I": (255, 65535)}.get(image.mode, (65535,))
+    black, white = 0.0, float(next((top for top in ranges if peak <= top), peak))
+    low, high = np.percentile(values, (0.1, 99.9))
+    if high - low < white / 4 and white != 255:
+        margin = max(8 * (high - low), white / 256)  # Dead and hot pixels lie beyond it.
+        band = values[(values >= low - margin) & (values <= high + margin)]
+        if np.ptp(band) > 0:
+            black, white = float(band.min()), float(band.max())
+    scaled = (values - black) * np.float32(255 / (white - black))
+    return Image.fromarray(scaled.clip(0, 255).round().astype(np.uint8))

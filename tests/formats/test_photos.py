@@ -135,3 +135,33 @@ def test_real_photos_decode_side_by_side(shared_data):
         assert (
             np.abs(photos[f"Landscape_{turned}.jpg"].astype(np.int16) - photos["Landscape_1.jpg"]).mean() < 5
         )
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+def test_every_way_to_give_a_turned_photo_gives_the_same_pixels(tmp_path, kind):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    path = tmp_path / "turned"
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (20, 40, 3), np.uint8)).save(
+        path, kind, exif=exif
+    )
+    expected = read_photo(path)
+    assert expected.shape == (40, 20, 3)
+    with path.open("rb") as file, Image.open(io.BytesIO(path.read_bytes())) as image:
+        for form in (file, file, image, image, path.read_bytes(), bytearray(path.read_bytes()), expected):
+            assert np.array_equal(read_photo(form), expected)
+
+
+@pytest.mark.parametrize("form", [None, 3, io.StringIO("x"), np.zeros((4, 4, 3)), Image.new("RGB", (0, 0))])
+def test_what_is_no_photo_is_refused(form):
+    with pytest.raises(PhotoError):
+        read_photo(form)
+
+
+@pytest.mark.parametrize("hot_pixel", [8000, 65535])
+def test_a_narrow_band_of_16_bits_keeps_its_contrast(tmp_path, hot_pixel):
+    shades = np.tile(np.arange(101), (50, 1))
+    deep = (7960 + shades).astype(np.uint16)
+    deep[0, 0] = hot_pixel
+    Image.fromarray(deep).save(tmp_path / "thermal.png")
+    assert np.abs(read_photo(tmp_path / "thermal.png")[1:, :, 0] - 2.55 * shades[1:]).max() <= 1

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance
 
+from partloop.duplicates import DuplicateIndex, fingerprint
 from partloop.photos import find_photos, read_photo
-from partloop.sources.duplicates import DuplicateIndex, fingerprint
 from partloop.sources.placeholders import placeholder_reason
 from sources.pictures import encode, picture
 

@@ -82,3 +82,5 @@ class Answer:
     boxes: tuple[Box, ...] = ()
     size: tuple[int, int] | None = None
     """The photo's (width, height), where it is known."""
+    unboxed: bool = False
+    """The object is present, but was not boxed: a tile was tapped. `boxes` is then empty."""

@@ -73,6 +73,8 @@ class Photo:
     height: int
     fingerprint: str
     credit: Credit | None = None
+    location: str = ""
+    """That hit's location, from which a lost file can be fetched again."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,13 +7,13 @@ from itertools import islice
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+from partloop.duplicates import DuplicateIndex, fingerprint
 from partloop.errors import PartloopError
 from partloop.photos import PhotoError, read_photo
 from partloop.runtime.progress import progress
 from partloop.runtime.threads import thread_count
 from partloop.sources.base import Harvest, Hit, Page, Photo, Rejection, Source, Unreachable, Unusable
 from partloop.sources.cursor import Cursor
-from partloop.sources.duplicates import DuplicateIndex, fingerprint
 from partloop.sources.intake import Arrival, Intake
 
 log = logging.getLogger(__name__)

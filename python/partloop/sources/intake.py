@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from partloop.duplicates import fingerprint
 from partloop.photos import PhotoError
 from partloop.runtime.files import write_atomically
 from partloop.sources.base import Hit, Photo, Source, Unusable
 from partloop.sources.clean import clean
-from partloop.sources.duplicates import fingerprint
 from partloop.sources.placeholders import placeholder_reason
 
 _LONGEST_DOWNLOAD = 1280
@@ -35,7 +35,7 @@ class Intake:
             file, width, height, mark, redirected = self._earlier(hit) or self._fetch(hit)
         except Unusable as error:
             return type(error)(str(error))  # Without the traceback, which holds on to the photo.
-        return Arrival(Photo(file, hit.name, width, height, mark, hit.credit), redirected)
+        return Arrival(Photo(file, hit.name, width, height, mark, hit.credit, hit.location), redirected)
 
     def keep(self, photo: Photo) -> None:
         if not (self._folder / photo.file).exists():

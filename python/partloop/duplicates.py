@@ -29,6 +29,7 @@ _NOISE = 8.0
 
 
 def fingerprint(pixels: NDArray[np.uint8]) -> str:
+    """A 16x16 RGB thumbnail, as text. It finds look-alikes, and never proves two photos the same."""
     thumbnail = Image.fromarray(pixels).resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
     return base64.b64encode(thumbnail.tobytes()).decode()
 
@@ -69,6 +70,7 @@ class DuplicateIndex(Generic[T]):
         self._tables: list[dict[int, tuple[tuple[int, str], ...]]] = [{} for _ in range(_BANDS)]
 
     def add(self, fingerprint: str, value: T) -> None:
+        """Files `value` under the fingerprint, unless that very fingerprint is already filed."""
         if fingerprint in self._values:
             return
         self._values[fingerprint] = value
@@ -78,6 +80,7 @@ class DuplicateIndex(Generic[T]):
             table[band] = (table.get(band, ()) + alone)[:_MOST_CANDIDATES]
 
     def find(self, fingerprint: str) -> T | None:
+        """The value of the closest photo that looks like a copy, or None."""
         if fingerprint in self._values:
             return self._values[fingerprint]
         thumbnail = _thumbnail(fingerprint)
