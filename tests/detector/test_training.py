@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -89,6 +90,13 @@ def test_a_seed_fixes_the_model_at_any_thread_count_and_whatever_is_cached(train
     used.fit(only(labels, 4, 9, "burger"), ["burger"])
     assert content(used.fit(few, ["pizza"])) == expected
     assert content(trainer(features, seed=1).fit(few, ["pizza"])) != expected
+
+
+def test_two_threads_may_call_one_trainer(trainer, few):
+    shared = trainer("deep")
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(shared.fit, [few, few])
+    assert content(first) == content(second) == content(trainer("deep").fit(few))
 
 
 def test_a_warm_start_is_used_repeatably_and_is_as_good(trainer, labels, features, score, trainings):

@@ -63,7 +63,7 @@ struct TooFewBoxes : Error {
 class FeatureStore;
 
 /// Keeps photos' features between calls, which changes their speed and never their results.
-/// One call at a time.
+/// Calls from several threads run one after another.
 class Trainer {
  public:
   /// Features, examples and working memory stay within `memory_bytes`; a job that cannot is refused at once.

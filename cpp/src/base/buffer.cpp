@@ -2,8 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <array>
 #include <cstdlib>
-#include <map>
 #include <new>
 #include <utility>
 
@@ -13,20 +13,42 @@ namespace {
 #if defined(__SANITIZE_ADDRESS__)
 constexpr std::size_t kKeptBytes = 0;  // Reuse would hide overruns.
 #else
-constexpr std::size_t kKeptBytes = std::size_t{64} << 20;
+constexpr std::size_t kKeptBytes = Buffer::kPoolBytes;
 #endif
 constexpr std::size_t kSmallestKept = std::size_t{32} << 10;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
+// A fixed array, so that returning a block never allocates.
 struct Pool {
-  std::multimap<std::size_t, float*> free;
-  std::size_t bytes = 0;
+  struct Block {
+    float* data;
+    std::size_t bytes;
+  };
+  std::array<Block, 128> blocks{};
+  std::size_t count = 0, bytes = 0;
 
-  void clear() {
-    for (const auto& block : free) std::free(block.second);
-    free.clear();
+  // Removes the smallest block of `wanted` to 8 * `wanted` bytes. Its data is null if there is none.
+  Block take(std::size_t wanted) noexcept {
+    Block* best = nullptr;
+    for (Block* block = blocks.data(); block != blocks.data() + count; ++block) {
+      if (block->bytes >= wanted && (!best || block->bytes <= best->bytes)) best = block;
+    }
+    if (!best || best->bytes > 8 * wanted) return {};
+    bytes -= best->bytes;
+    return std::exchange(*best, blocks[--count]);
+  }
+
+  void put(const Block& block) noexcept {
+    if (count == blocks.size() || bytes + block.bytes > kKeptBytes) clear();
+    blocks[count++] = block;
+    bytes += block.bytes;
+  }
+
+  void clear() noexcept {
+    while (count > 0) std::free(blocks[--count].data);
     bytes = 0;
   }
+
   ~Pool();
 };
 
@@ -43,12 +65,9 @@ Pool::~Pool() {
 
 Buffer::Buffer(std::size_t floats) : bytes_(((floats + kSlack) * sizeof(float) + 63) / 64 * 64) {
   if (bytes_ >= kSmallestKept && !pool_ended) {
-    const auto kept = pool.free.lower_bound(bytes_);
-    if (kept != pool.free.end() && kept->first <= 8 * bytes_) {
-      bytes_ = kept->first;
-      data_ = kept->second;
-      pool.bytes -= bytes_;
-      pool.free.erase(kept);
+    if (const Pool::Block block = pool.take(bytes_); block.data) {
+      data_ = block.data;
+      bytes_ = block.bytes;
       return;
     }
   }
@@ -73,9 +92,7 @@ Buffer::~Buffer() {
     std::free(data_);
     return;
   }
-  if (pool.bytes + bytes_ > kKeptBytes) pool.clear();
-  pool.free.emplace(bytes_, data_);
-  pool.bytes += bytes_;
+  pool.put({data_, bytes_});
 }
 
 float* Buffer::reserve(std::size_t floats) {

@@ -13,6 +13,9 @@ class Buffer {
   /// Vector loads may run this many floats past the end.
   static constexpr std::size_t kSlack = 64;
 
+  /// The most that one thread keeps in freed buffers.
+  static constexpr std::size_t kPoolBytes = std::size_t{64} << 20;
+
   Buffer() = default;
   explicit Buffer(std::size_t floats);
   Buffer(Buffer&& other) noexcept;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/cells.hpp"
 #include "partloop/photo.hpp"
 
 namespace partloop {
@@ -32,6 +33,12 @@ inline Box whole(int width, int height) {
 
 inline Box stretch(const Box& box, float x, float y) {
   return {box.x1 * x, box.y1 * y, box.x2 * x, box.y2 * y};
+}
+
+inline Rect overlap(const Rect& a, const Rect& b) {
+  const int x = std::max(a.x, b.x), y = std::max(a.y, b.y);
+  return {x, y, std::max(0, std::min(a.x + a.cols, b.x + b.cols) - x),
+          std::max(0, std::min(a.y + a.rows, b.y + b.rows) - y)};
 }
 
 inline bool has_area(const Box& box) { return box.width() > 0 && box.height() > 0; }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/geometry.hpp"
+
 namespace partloop {
 namespace {
 
@@ -47,6 +49,12 @@ Prior LevelSearch::prior() const {
   Prior prior{};
   prior[std::clamp(octave_, 0, 2)] = 1;
   return prior;
+}
+
+Rect LevelSearch::windows_touching(const Box& box) const {
+  const auto cell = [&](float pixel) { return static_cast<int>(pixel / cell_pixels_); };
+  const int left = cell(box.x1) - component.root.cols - 1, top = cell(box.y1) - component.root.rows - 1;
+  return overlap(windows, {left, top, cell(box.x2) - left, cell(box.y2) - top});
 }
 
 Rect LevelSearch::windows_around(const Box& box) const {

@@ -24,6 +24,8 @@ class LevelSearch {
   Box object(int x, int y) const { return frame(x, y, ring_); }
   Prior prior() const;
 
+  /// The windows whose frames may intersect `box`.
+  Rect windows_touching(const Box& box) const;
   /// The up to four windows whose centres surround that of `box`.
   Rect windows_around(const Box& box) const;
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
+#include <optional>
 #include <tuple>
 
 #include "base/geometry.hpp"
@@ -37,8 +39,7 @@ std::vector<Cells> parts_of(const Category& category) {
 
 class PyramidScanner : public Scanner {
  public:
-  explicit PyramidScanner(const Category& category)
-      : category(category), roots(roots_of(category)), parts(parts_of(category)) {
+  explicit PyramidScanner(const Category& category) : category(category) {
     for (const Component& component : category.components) {
       float squares = dot(component.root, cells_of(component.root));
       for (const Part& part : component.parts) squares += dot(part.filter, cells_of(part.filter));
@@ -48,10 +49,23 @@ class PyramidScanner : public Scanner {
 
   std::unique_ptr<Search> open(const PhotoFeatures& features) const override;
 
+  struct Banks {
+    FilterBank roots, parts;
+  };
+  /// Built on first use: a model that is only saved, combined or scored at a few windows needs no spectra.
+  const Banks& banks() const {
+    const std::lock_guard lock(mutex_);
+    if (!banks_) banks_ = Banks{FilterBank(roots_of(category)), FilterBank(parts_of(category))};
+    return *banks_;
+  }
+
   const Category& category;
-  const FilterBank roots, parts;
   /// The L2 norm of each component's weights, which bounds how fast its score changes with the features.
   std::vector<float> norms;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::optional<Banks> banks_;
 };
 
 template <class T>
@@ -109,19 +123,23 @@ class PyramidSearch : public Search {
   }
 
   std::vector<Window> overlapping(const Box& target, float min_iou) const override {
+    // A window may hang over the photo's edge, but before clipping it must still reach this share of
+    // `min_iou`.
+    constexpr float kUnclippedShare = 0.7f;
     std::vector<Window> found;
     for (int level = begin_; level < end_; ++level) {
       for (int c = 0; c < components_; ++c) {
         const LevelSearch& search = at(level, c);
-        const Rect& area = search.windows;
-        if (search.object(0, 0).area() < min_iou * target.area()) continue;
+        const float ratio = search.object(0, 0).area() / target.area();
+        if (ratio < min_iou || kUnclippedShare * min_iou * ratio > 1) continue;
+        const Rect area = search.windows_touching(target);
         for (int y = area.y; y < area.y + area.rows; ++y) {
           const Box strip = search.object(0, y);
           if (shared_length(strip.y1, strip.y2, target.y1, target.y2) < min_iou * target.height()) continue;
           for (int x = area.x; x < area.x + area.cols; ++x) {
             const Window window{c, level, x, y};
-            // A window may hang over the photo's edge, but most of it must be on the object.
-            if (iou(box(window), target) >= min_iou && iou(search.object(x, y), target) >= 0.7f * min_iou) {
+            if (iou(box(window), target) >= min_iou &&
+                iou(search.object(x, y), target) >= kUnclippedShare * min_iou) {
               found.push_back(window);
             }
           }
@@ -183,8 +201,9 @@ class PyramidSearch : public Search {
 
   // Scores every window of a level, in the frequency domain.
   std::vector<Window> scan_level(int level, float threshold, const Query& query) const {
-    const auto roots = scanner_.roots.correlate(features.pyramid[level], overhang(category));
-    const auto parts = scanner_.parts.correlate(at(level, 0).fine, overhang(category));
+    const auto& banks = scanner_.banks();
+    const auto roots = banks.roots.correlate(features.pyramid[level], overhang(category));
+    const auto parts = banks.parts.correlate(at(level, 0).fine, overhang(category));
     std::vector<Window> found;
     for (int c = 0, first_part = 0; c < components_; first_part += category.components[c++].parts.size()) {
       const Rect& area = at(level, c).windows;
@@ -207,18 +226,20 @@ class PyramidSearch : public Search {
                                                      const CoarsePass& plan, int stride, int begin,
                                                      const std::vector<int>& coarse_levels) const {
     std::vector<std::vector<Window>> candidates(std::max(0, end_ - begin));
-    std::vector<Box> peak_boxes;
-    for (const Window& peak : peaks) peak_boxes.push_back(box(peak));
+    BoxIndex peak_boxes;
+    for (const Window& peak : peaks) peak_boxes.add(box(peak));
     for (const Window& coarse : coarse_windows) {
       const float upper_bound = coarse.score + plan.slack(scanner_.norms[coarse.component]);
       if (upper_bound < threshold) continue;
       const Box own = box(coarse), frame = at(coarse.level, coarse.component).frame(coarse.x, coarse.y);
-      bool suppressed = false;
-      for (std::size_t i = 0; i < peaks.size() && peaks[i].score > upper_bound && !suppressed; ++i) {
-        suppressed = surely_suppresses(category, Effort::kDefault, peak_boxes[i], own);
-      }
+      const auto suppresses_it = [&](int i) {
+        return peaks[i].score > upper_bound &&
+               surely_suppresses(category, Effort::kDefault, peak_boxes[i], own);
+      };
+      if (peak_boxes.any_overlapping(own, std::min(category.max_iou, category.max_cover), suppresses_it))
+        continue;
       for (int level = std::max(begin, coarse.level - stride / 2);
-           !suppressed && level <= std::min(end_ - 1, coarse.level + stride / 2); ++level) {
+           level <= std::min(end_ - 1, coarse.level + stride / 2); ++level) {
         if (std::binary_search(coarse_levels.begin(), coarse_levels.end(), level)) continue;
         const Rect near = at(level, coarse.component).windows_around(frame);
         for (int i = 0; i < near.rows * near.cols; ++i) {

@@ -3,15 +3,23 @@
 #include "base/geometry.hpp"
 #include "detect/grid_search.hpp"
 #include "detect/pyramid_search.hpp"
+#include "detect/suppress.hpp"
 
 namespace partloop {
 
-bool Query::admits(const Box& box) const {
-  return has_area(box) && std::none_of(avoid.begin(), avoid.end(), [&](const Exclusion& exclusion) {
-           return iou(box, exclusion.box) > exclusion.max_iou ||
-                  intersection(box, exclusion.box) > exclusion.max_cover * box.area();
-         });
+void Exclusions::add(const Box& region, float max_iou, float max_cover) {
+  regions_.add(region);
+  limits_.push_back({max_iou, max_cover});
+  lowest_limit_ = std::min({lowest_limit_, max_iou, max_cover});
 }
+
+bool Exclusions::excludes(const Box& window) const {
+  return regions_.any_overlapping(window, lowest_limit_, [&](int i) {
+    return suppresses(regions_[i], window, limits_[i].max_iou, limits_[i].max_cover);
+  });
+}
+
+bool Query::admits(const Box& box) const { return has_area(box) && !avoid.excludes(box); }
 
 std::unique_ptr<Scanner> make_scanner(Features features, const Category& category) {
   return features == Features::kHog ? make_pyramid_scanner(category) : make_grid_scanner(category);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/box_index.hpp"
 #include "detect/star.hpp"
 #include "features/pyramid.hpp"
 
@@ -20,11 +21,22 @@ struct PhotoFeatures {
   Buffer grid_memory;
 };
 
-/// A region in which windows must not be reported.
-struct Exclusion {
-  Box box;
-  float max_iou = 1;    ///< Windows that overlap the box more are left out,
-  float max_cover = 1;  ///< as are those with a larger share of their own area inside it.
+/// Regions in which windows must not be reported.
+class Exclusions {
+ public:
+  /// Excludes windows whose IoU with `region` is above `max_iou`, or that have more than `max_cover` of their
+  /// own area inside it.
+  void add(const Box& region, float max_iou, float max_cover = 1);
+  bool empty() const { return limits_.empty(); }
+  bool excludes(const Box& window) const;
+
+ private:
+  struct Limits {
+    float max_iou, max_cover;
+  };
+  BoxIndex regions_;
+  std::vector<Limits> limits_;
+  float lowest_limit_ = 1;
 };
 
 enum class Effort {
@@ -38,7 +50,7 @@ struct Query {
   int top = 0;  ///< If positive, only the windows behind this many distinct detections are needed.
   Effort effort = Effort::kDefault;
   float smallest = 0;  ///< As in Category.
-  std::vector<Exclusion> avoid;
+  Exclusions avoid;
   int threads = 1;
 
   bool admits(const Box& box) const;

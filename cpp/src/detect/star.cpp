@@ -5,14 +5,10 @@
 #include <limits>
 #include <numeric>
 
+#include "base/geometry.hpp"
+
 namespace partloop {
 namespace {
-
-Rect overlap(const Rect& a, const Rect& b) {
-  const int x = std::max(a.x, b.x), y = std::max(a.y, b.y);
-  return {x, y, std::max(0, std::min(a.x + a.cols, b.x + b.cols) - x),
-          std::max(0, std::min(a.y + a.rows, b.y + b.rows) - y)};
-}
 
 Rect grow(const Rect& rect, int by) {
   return {rect.x - by, rect.y - by, rect.cols + 2 * by, rect.rows + 2 * by};

@@ -48,10 +48,11 @@ Detection to_detection(const Search& search, const Window& window) {
 std::vector<Detection> suppress(const Search& search, const Query& query, int top) {
   const Category& category = search.category;
   std::vector<Detection> kept;
-  std::vector<Box> rejected;
+  BoxIndex kept_boxes, rejected;
+  const float min_cover = std::min(category.max_iou, category.max_cover);
   const auto is_suppressed = [&](const Box& box) {
-    return std::any_of(kept.begin(), kept.end(), [&](const Detection& stronger) {
-      return suppresses(stronger.box, box, category.max_iou, category.max_cover);
+    return kept_boxes.any_overlapping(box, min_cover, [&](int i) {
+      return suppresses(kept_boxes[i], box, category.max_iou, category.max_cover);
     });
   };
   for (BestFirst queue(search.scan(query));
@@ -59,20 +60,21 @@ std::vector<Detection> suppress(const Search& search, const Query& query, int to
     const Window window = queue.pop();
     const Box box = search.box(window);
     // Placing parts is the costly step, so it is skipped where it could not change the outcome.
-    const auto suppresses_it = [&](const Detection& stronger) {
-      return surely_suppresses(category, query.effort, stronger.box, box);
+    const auto suppresses_it = [&](int i) {
+      return surely_suppresses(category, query.effort, kept_boxes[i], box);
     };
-    if (!has_area(box)) continue;
-    if (std::any_of(kept.begin(), kept.end(), suppresses_it)) continue;
+    if (!has_area(box) || kept_boxes.any_overlapping(box, min_cover, suppresses_it)) continue;
     // Also skipped: a window below the threshold that nearly coincides with a suppressed one.
-    const auto nearly_same = [&](const Box& other) { return iou(other, box) > 0.7f; };
-    if (std::any_of(rejected.begin(), rejected.end(), nearly_same)) continue;
+    constexpr float kSameIou = 0.7f;
+    if (rejected.any_overlapping(box, kSameIou, [&](int i) { return iou(rejected[i], box) > kSameIou; }))
+      continue;
     check_interrupt();
     Detection detection = to_detection(search, window);
     if (std::isfinite(detection.score) && !is_suppressed(detection.box)) {
+      kept_boxes.add(detection.box);
       kept.push_back(std::move(detection));
     } else if (query.effort != Effort::kFull && window.score < category.threshold) {
-      rejected.push_back(box);
+      rejected.add(box);
     }
   }
   return kept;
@@ -106,16 +108,13 @@ bool surely_suppresses(const Category& category, Effort effort, const Box& stron
 std::vector<Window> distinct(const Search& search, std::vector<Window> windows, int count, float max_iou,
                              float max_cover) {
   std::vector<Window> kept;
-  std::vector<Box> boxes;
+  Exclusions taken;
   for (BestFirst queue(std::move(windows)); !queue.empty() && static_cast<int>(kept.size()) < count;) {
     const Window window = queue.pop();
     const Box box = search.box(window);
-    const auto suppresses_it = [&](const Box& stronger) {
-      return suppresses(stronger, box, max_iou, max_cover);
-    };
-    if (std::any_of(boxes.begin(), boxes.end(), suppresses_it)) continue;
+    if (taken.excludes(box)) continue;
     kept.push_back(window);
-    boxes.push_back(box);
+    taken.add(box, max_iou, max_cover);
   }
   return kept;
 }

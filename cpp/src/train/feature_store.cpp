@@ -1,5 +1,6 @@
 #include "train/feature_store.hpp"
 
+#include "base/parallel.hpp"
 #include "features/grid.hpp"
 #include "train/bytes.kernel.hpp"
 
@@ -83,6 +84,17 @@ PhotoFeatures FeatureStore::get(const FeatureRequest& request) {
     }
   }
   return features;
+}
+
+void FeatureStore::begin_job() {
+  const std::lock_guard lock(mutex_);
+  ++job_;
+}
+
+std::unique_lock<std::timed_mutex> FeatureStore::reserve() {
+  std::unique_lock lock(training_, std::defer_lock);
+  while (!lock.try_lock_for(std::chrono::milliseconds(50))) check_interrupt();
+  return lock;
 }
 
 void FeatureStore::insert(const Key& key, std::shared_ptr<const Packed> packed) {

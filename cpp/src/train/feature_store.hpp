@@ -29,7 +29,10 @@ class FeatureStore {
   PhotoFeatures get(const FeatureRequest& request);
 
   /// Makes every entry evictable until it is requested again.
-  void begin_job() { ++job_; }
+  void begin_job();
+
+  /// Waits, interruptibly, until no other training holds the result. Two at once would pass the memory limit.
+  std::unique_lock<std::timed_mutex> reserve();
 
  private:
   struct Packed;
@@ -41,6 +44,7 @@ class FeatureStore {
 
   void insert(const Key& key, std::shared_ptr<const Packed> packed);
 
+  std::timed_mutex training_;
   std::mutex mutex_;
   std::map<Key, Entry> entries_;
   std::size_t budget_, bytes_ = 0;

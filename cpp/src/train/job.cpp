@@ -107,6 +107,7 @@ void Job::fit_threads(const std::string& name, std::size_t working_bytes) {
         encoding.features == Features::kHog ? 2 * sizeof(float) * request(photo).shape.floats() : 0;
     need = std::max(need, pyramid + std::size_t{8} * photo.original_width * photo.original_height);
   }
+  need += Buffer::kPoolBytes;
   if (need > working_bytes) {
     throw Error("training '" + name + "' needs about " + std::to_string(need >> 20) +
                 " MB for one photo, and " + std::to_string(working_bytes >> 20) +

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/digest.hpp"
 #include "base/geometry.hpp"
@@ -27,8 +28,11 @@ void erase_if(Items& items, Unwanted unwanted) {
 Query background_query(const JobPhoto& photo, float negative_iou) {
   Query query;
   for (const LabelledBox& label : photo.boxes) {
-    query.avoid.push_back(label.ignore ? Exclusion{label.box, std::min(negative_iou, 0.2f), 0.5f}
-                                       : Exclusion{label.box, negative_iou});
+    if (label.ignore) {
+      query.avoid.add(label.box, std::min(negative_iou, 0.2f), 0.5f);
+    } else {
+      query.avoid.add(label.box, negative_iou);
+    }
   }
   return query;
 }
@@ -145,7 +149,12 @@ LatentSvm::Sample LatentSvm::sample(const Search& search, const Window& window, 
 void LatentSvm::relabel(const Search& search, int photo, bool latent) {
   std::vector<Sample>& samples = samples_[photo];
   const auto& boxes = job_.photos[photo].boxes;
+  std::vector<int> sample_of(boxes.size(), -1);
+  for (int i = 0; i < static_cast<int>(samples.size()); ++i) {
+    if (samples[i].object >= 0) sample_of[samples[i].object] = i;
+  }
   for (int object = 0; object < static_cast<int>(boxes.size()); ++object) {
+    check_interrupt();
     if (boxes[object].ignore) continue;
     const auto overlap = [&](const Window& window) { return iou(search.box(window), boxes[object].box); };
     auto windows = search.overlapping(boxes[object].box, recipe_.positive_iou);
@@ -159,13 +168,11 @@ void LatentSvm::relabel(const Search& search, int photo, bool latent) {
     Sample positive =
         sample(search, search.best_of(std::move(windows)), 1, recipe_.positive_cost * boxes[object].weight);
     positive.object = object;
-    const auto old = std::find_if(samples.begin(), samples.end(),
-                                  [&](const Sample& other) { return other.object == object; });
-    if (old == samples.end()) {
+    if (sample_of[object] < 0) {
       samples.push_back(std::move(positive));
     } else {
-      positive.alpha = old->alpha;
-      *old = std::move(positive);
+      positive.alpha = samples[sample_of[object]].alpha;
+      samples[sample_of[object]] = std::move(positive);
     }
   }
 }
@@ -179,10 +186,11 @@ void LatentSvm::mine(const Search& search, int index) {
   query.effort = Effort::kRough;
   query.smallest = job_.smallest;
   std::vector<Sample>& samples = samples_[index];
+  std::unordered_set<std::uint64_t> known;
+  for (const Sample& old : samples) known.insert(old.placement);
   for (const Window& window : distinct(search, search.scan(query), query.top, recipe_.mining_iou)) {
     Sample negative = sample(search, window, -1, 0);
-    const auto same = [&](const Sample& other) { return other.placement == negative.placement; };
-    if (std::none_of(samples.begin(), samples.end(), same)) samples.push_back(std::move(negative));
+    if (known.insert(negative.placement).second) samples.push_back(std::move(negative));
   }
 }
 

@@ -88,6 +88,7 @@ TrainResult Trainer::train(const std::string& name, const std::vector<TrainingPh
     throw TooFewBoxes("no photo was checked for it in full, so there is no background to learn from");
   }
 
+  const auto reserved = store_->reserve();
   const Encoding encoding(features_);
   Category planned = plan_category(encoding, photos, options.patches);
   planned.name = name;
