@@ -1,64 +1,87 @@
 """Pictures of detections."""
 
+import colorsys
 import math
-import zlib
-from importlib.util import find_spec
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partloop.detector.detections import Detection, Detections
+from partloop.detector.fonts import font_file, open_font
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+    from PIL.ImageFont import FreeTypeFont
 
-_COLOURS = ("#e6194b", "#2e8b57", "#4363d8", "#d2691e", "#911eb4", "#008080", "#c71585", "#6b6b00")
 Area = tuple[int, int, int, int]
+Colour = tuple[int, ...]
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
+_SMALLEST_FONT = 10
 
 
-def _font_file() -> Path:
-    """Matplotlib's DejaVu Sans, found without importing it. Pillow's own font has only ASCII."""
-    spec = find_spec("matplotlib")
-    assert spec and spec.origin
-    return Path(spec.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
+class Drawable(Protocol):
+    """What `draw` needs of `Detections`."""
+
+    @property
+    def class_ids(self) -> NDArray[np.int64]: ...
+    @property
+    def parts(self) -> Sequence[NDArray[np.float32]]: ...
+    def __iter__(self) -> Iterator[tuple[str, float, float, tuple[float, ...]]]: ...
 
 
-def draw(pixels: NDArray[np.uint8], detections: Detections) -> "Image":
-    """The photo with each detection's box, parts, label and probability."""
-    from PIL import Image, ImageDraw, ImageFont
+def draw(pixels: NDArray[np.uint8], detections: Drawable) -> "Image":
+    """A new image of RGB `pixels` with each detection's box, parts, label and probability."""
+    from PIL import Image, ImageDraw
 
     picture = Image.fromarray(pixels)
     pen = ImageDraw.Draw(picture, "RGBA")
     line = max(2, round(max(picture.size) / 250))
-    font = ImageFont.truetype(_font_file(), 6 * line)
-    rows = list(detections)
+    rows = list(zip(detections, detections.class_ids.tolist(), strict=True))
     for parts in detections.parts:
         for part in parts:
             pen.rectangle(part.tolist(), outline="#ffffff70", width=line // 2)
-    for found in reversed(rows):
-        pen.rectangle(found.box, outline=_colour(found.label), width=line)
+    for (*_, box), class_id in reversed(rows):
+        pen.rectangle(box, outline=colour_of(class_id), width=line)
     # Captions come last, so that no box crosses one, and the best detection has the first choice of place.
     taken: list[Area] = []
-    for found in rows:
-        text = f" {_caption(found)} "
+    for (label, score, probability, box), class_id in rows:
+        name = " ".join(label.split()) if font_file(label) else f"class {class_id}"
+        value = f"score {score:.2f}" if math.isnan(probability) else f"{probability:.0%}"
+        text, font = _fit(name, value, 6 * line, picture.width)
         size = math.ceil(font.getlength(text)), sum(font.getmetrics())
-        if area := _free_area(found.box, size, picture.size, taken):
+        if area := _free_area(box, size, picture.size, taken):
             taken.append(area)
-            pen.rectangle((*area[:2], area[2] - 1, area[3] - 1), fill=_colour(found.label))
-            pen.text(area[:2], text, "white", font)
+            colour = colour_of(class_id)
+            pen.rectangle((*area[:2], area[2] - 1, area[3] - 1), fill=colour)
+            pen.text(area[:2], text, _text_colour(colour), font)
     return picture
 
 
-def _colour(label: str) -> str:
-    return _COLOURS[zlib.crc32(label.encode()) % len(_COLOURS)]
+def colour_of(class_id: int) -> Colour:
+    """A category's RGB colour. Steps of the golden ratio keep hues apart, and brightness varies too."""
+    brightness = (0.95, 0.6, 0.8)[class_id // 5 % 3]
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(class_id * _GOLDEN_RATIO % 1, 0.9, brightness))
 
 
-def _caption(found: Detection) -> str:
-    if math.isnan(found.probability):
-        return f"{found.label} score {found.score:.2f}"
-    return f"{found.label} {found.probability:.0%}"
+def _text_colour(background: Colour) -> str:
+    """Black or white, whichever has the higher contrast ratio by WCAG's formula."""
+    luminance = np.dot((np.array(background) / 255) ** 2.2, (0.2126, 0.7152, 0.0722))
+    return "black" if luminance > 0.179 else "white"
+
+
+def _fit(name: str, value: str, size: int, width: int) -> tuple[str, "FreeTypeFont"]:
+    """A caption no wider than `width`: in a smaller font if need be, and then with the name cut short."""
+    file = font_file(name)
+    assert file
+    text = f" {name} {value} "
+    if (length := open_font(file, size).getlength(text)) > width:
+        size = max(_SMALLEST_FONT, int(size * width / length) - 1)
+    font = open_font(file, size)
+    while name and font.getlength(text) > width:
+        name = name[:-1]
+        text = f" {name}... {value} "
+    return text, font
 
 
 def _free_area(
