@@ -1,23 +1,32 @@
 import json
-import math
+import signal
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from partloop.cli import _options
+from partloop.data.frames import frame_name
 
 if TYPE_CHECKING:
-    from partloop.detector import Detections
+    from partloop.detector.batch import Result
 
 
 @click.command("detect")
 @_options.model
-@click.argument("photos", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("inputs", metavar="PHOTO_OR_DIR_OR_VIDEO...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @_options.as_json
 @click.option(
-    "--draw", type=click.Path(file_okay=False, path_type=Path), help="Write pictures to this folder."
+    "--draw",
+    type=click.Path(path_type=Path),
+    help="Write pictures and videos of the detections to this folder, or one video to this file.",
 )
+@click.option(
+    "--labels", type=click.Path(path_type=Path), help="Write the detections here as labels, to be corrected."
+)
+@_options.label_format
+@click.option("--every", type=click.IntRange(min=1), default=1, metavar="N", help="Search every Nth frame.")
 @click.option(
     "--coco", type=click.Path(dir_okay=False, path_type=Path), help="Write COCO results to this file."
 )
@@ -27,7 +36,7 @@ if TYPE_CHECKING:
 @click.option(
     "--resume",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Add JSON lines to this file, and skip the photos that it already has.",
+    help="Add JSON lines to this file, and skip the photos and frames that it already has.",
 )
 @_options.exact
 @click.option(
@@ -43,80 +52,109 @@ if TYPE_CHECKING:
 @_options.scheduler
 def command(
     model: str,
-    photos: tuple[Path, ...],
+    inputs: tuple[Path, ...],
     as_json: bool,
     draw: Path | None,
+    labels: Path | None,
+    format_: str | None,
+    every: int,
     coco: Path | None,
     ids: Path | None,
     resume: Path | None,
-    exact: bool,
-    threshold: float | None,
-    top: int | None,
     backbone: str | None,
     device: str,
     threads: int | None,
+    **options: Any,
 ) -> None:
-    """Find a model's objects in photos, or in folders of them. MODEL is a model file or a project."""
-    from partloop.detector import load
-    from partloop.detector.batch import detect_files
-    from partloop.detector.journal import as_record, open_journal
-    from partloop.errors import PartloopError
-    from partloop.photos import find_photos
-    from partloop.runtime.outputs import Kind, check_output
+    """Find a model's objects in photos, videos, folders of them, or a camera (0, or /dev/video0).
 
-    if threshold is not None and top is not None:
+    MODEL is a model file or a project.
+    """
+    from partloop.detector.batch import Batch, Result, drawing_paths, find_inputs
+    from partloop.detector.journal import as_record, open_journal
+    from partloop.detector.model import load
+    from partloop.runtime.outputs import Kind, check_output
+    from partloop.video import is_camera
+
+    if options["threshold"] is not None and options["top"] is not None:
         raise click.UsageError("give --threshold or --top, not both")
     if ids and not coco:
         raise click.UsageError("--ids goes with --coco")
-    if coco and resume and coco.resolve() == resume.resolve():
-        raise click.UsageError("--coco and --resume must be different files")
-    if coco:
-        check_output(coco, Kind.RESULTS, [model, ids, *photos])
-    opened = load(model, backbone=backbone, device=device)
-    paths = find_photos(photos)
-    if not paths:
-        raise PartloopError(f"there are no photos in {', '.join(map(str, photos))}")
+    if format_ and not labels:
+        raise click.UsageError("--format goes with --labels")
+    outputs = [path.resolve() for path in (coco, resume, labels, draw) if path]
+    if len(set(outputs)) < len(outputs):
+        raise click.UsageError("--coco, --resume, --labels and --draw must be different files")
+    if any(map(is_camera, inputs)) and (resume or len(inputs) > 1):
+        raise click.UsageError("a camera must be the only input, and cannot be resumed")
     if coco:
         from partloop.formats import read_labels, write_coco_results
 
+        check_output(coco, Kind.RESULTS, [model, ids, *inputs])
         numbered = read_labels(ids) if ids else None
+    opened = load(model, backbone=backbone, device=device)
+    paths = find_inputs(inputs)
+    if labels:
+        from partloop.detector.prelabels import Prelabels
+        from partloop.formats import write_labels
 
-    options: dict[str, Any] = {"threshold": threshold, "top": top, "exact": exact}
-    journal, done = None, set()
-    if resume:
-        journal = click.get_current_context().with_resource(open_journal(resume, opened, options))
-        done = {record["image"] for record in journal.records()}
-        if done:
-            click.echo(f"{resume} already has {len(done)} photos", err=True)
+        prelabels = Prelabels(paths, labels, format_)
+    drawings = draw and drawing_paths(paths, draw)
+
+    context = click.get_current_context()
+    journal = resume and context.with_resource(open_journal(resume, opened, options | {"every": every}))
+    done = journal.done() if journal else {}
+    if done:
+        click.echo(f"{resume} already has {len(done)} photos or videos", err=True)
+    batch = Batch(opened, options, threads, every, drawings or {}, done)
+    if is_camera(paths[0]):
+        _finish_on_interrupt(context, batch.stop.set)
 
     records, failed = [], 0
-    for path, found in detect_files(opened, paths, threads=threads, pictures=draw, done=done, **options):
-        if isinstance(found, PartloopError):
-            click.echo(f"Skipped: {found}", err=True)
+    for result in batch.run(paths):
+        if not isinstance(result, Result):
+            click.echo(f"Skipped: {result}", err=True)
             failed += 1
             continue
-        record = as_record(path, found)
+        record = as_record(*result)
+        if labels and result.frame:
+            prelabels.save_frame(result.path, result.frame)
         if journal:
             journal.add(record)
             continue
-        click.echo(json.dumps(record) if as_json else _text(path, found))
-        if coco:
+        click.echo(json.dumps(record) if as_json else _text(result))
+        if coco or labels:
             records.append(record)
+
+    def all_records() -> Iterable[dict[str, Any]]:
+        return journal.records() if journal else records
+
     if coco:
-        results = map(_coco_result, journal.records() if journal else records)
-        write_coco_results(results, coco, opened.categories, ids_from=numbered)
+        write_coco_results(map(_coco_result, all_records()), coco, opened.categories, ids_from=numbered)
+    if labels and failed < len(paths):
+        write_labels(prelabels.labels(all_records(), opened.categories), labels, format_)
     if failed:
-        raise click.ClickException(f"{failed} of {len(paths)} photos could not be read")
+        raise click.ClickException(f"{failed} of {len(paths)} photos or videos could not be read")
+
+
+def _finish_on_interrupt(context: click.Context, finish: Callable[[], None]) -> None:
+    """A camera has no end, so the first Ctrl-C finishes the outputs. A second one aborts."""
+
+    def handle(*_: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        finish()
+
+    usual = signal.signal(signal.SIGINT, handle)
+    context.call_on_close(lambda: signal.signal(signal.SIGINT, usual))
 
 
 def _coco_result(record: dict[str, Any]) -> tuple[Path, list[Any], list[float], list[str]]:
     boxes, scores, labels = ([one[key] for one in record["detections"]] for key in ("box", "score", "label"))
-    return Path(record["image"]), boxes, scores, labels
+    name = frame_name(record["image"], record["frame"]) if "frame" in record else record["image"]
+    return Path(name), boxes, scores, labels
 
 
-def _text(path: Path, found: "Detections") -> str:
-    lines = [click.format_filename(path) + ("" if found else ": nothing found")]
-    for label, score, probability, box in found:
-        sure = "" if math.isnan(probability) else f"probability {probability:.0%}, "
-        lines.append(f"  {label}: {sure}score {score:.2f}, at {', '.join(f'{edge:.0f}' for edge in box)}")
-    return "\n".join(lines)
+def _text(result: "Result") -> str:
+    path, found, frame = result
+    title = click.format_filename(path) + (f", frame {frame.number} ({frame.seconds:.2f} s)" if frame else "")
+    return "\n  ".join([title, *found.describe()]) if found else f"{title}: nothing found"

@@ -1,60 +1,159 @@
-"""Detecting in many files, of which some may be broken."""
+"""Detecting in many photos and videos, of which some may be broken."""
 
-from collections.abc import Container, Iterator, Sequence
+import logging
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from threading import Event
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from partloop.detector.detections import Detections
-from partloop.detector.drawing import draw
+from partloop.detector.journal import full_path
 from partloop.detector.model import Model
 from partloop.errors import PartloopError
-from partloop.photos import PhotoError, read_photo
-from partloop.runtime.outputs import PICTURE_MARK, Kind, check_output
+from partloop.photos import PhotoError, find_photos
+from partloop.runtime.outputs import PICTURE_MARK, Kind, check_output, refuse_inputs
 from partloop.runtime.parallel import for_workers, on_cluster, spread
 from partloop.runtime.progress import progress
 from partloop.runtime.threads import thread_count
+from partloop.video import (
+    Frame,
+    Video,
+    VideoError,
+    check_video_output,
+    find_videos,
+    is_camera,
+    is_video_name,
+    video_writer,
+)
+
+log = logging.getLogger(__name__)
 
 
-def detect_files(
-    model: Model,
-    paths: Sequence[Path],
-    *,
-    threads: int | None,
-    pictures: Path | None,
-    done: Container[str] = (),
-    **options: Any,
-) -> Iterator[tuple[Path, Detections | PhotoError]]:
-    """Each path that is not `done`, with its detections or with the reason why it could not be read."""
-    targets = [None] * len(paths) if pictures is None else _picture_paths(paths, for_workers(pictures))
-    left = [(path, target) for path, target in zip(paths, targets, strict=True) if str(path) not in done]
-    threads = 1 if on_cluster() else thread_count(threads)
-    workers = max(1, min(threads, len(left)))
-    work = partial(_detect_file, model, {**options, "threads": threads // workers})
-    outcomes = spread(work, ((for_workers(path), target) for path, target in left), workers)
-    shown = progress(outcomes, title="Detecting", total=len(left))
-    return zip((path for path, _ in left), shown, strict=True)
+class Result(NamedTuple):
+    """The detections in a photo, or in a frame of the video at `path`."""
+
+    path: Path
+    found: Detections
+    frame: Frame | None = None
 
 
-def _picture_paths(paths: Sequence[Path], folder: Path) -> list[Path]:
+def find_inputs(given: Sequence[Path]) -> list[Path]:
+    """The photos, videos and cameras that paths and folders name, each once. Raises PartloopError if none."""
+    unique: dict[str, Path] = {}
+    for place in given:
+        for path in (*find_photos(place), *(find_videos(place) if place.is_dir() else ())):
+            unique.setdefault(full_path(path), path)
+    if not unique:
+        raise PartloopError(f"there are no photos in {', '.join(map(str, given))}")
+    return list(unique.values())
+
+
+def is_video(path: Path) -> bool:
+    """Whether `path` names a video file or a camera."""
+    return is_video_name(path.name) or is_camera(path)
+
+
+def drawing_paths(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
+    """Where each input is drawn: in the folder `out` or, for one video, in the file `out`.
+
+    Raises PartloopError if that would replace anything but an earlier drawing.
+    """
     from partloop.formats import unique_stems
 
-    if folder.resolve() in {path.parent.resolve() for path in paths}:
-        raise PartloopError(f"pictures in {folder} could overwrite the photos there; choose another folder")
-    pictures = [folder / f"{stem}.jpg" for stem in unique_stems([str(path) for path in paths])]
-    for picture in pictures:
-        check_output(picture, Kind.PICTURE)
-    return pictures
+    if is_video_name(out.name) and not out.is_dir():
+        if len(paths) > 1 or not is_video(paths[0]):
+            raise PartloopError(f"{out} can hold only one video's frames; give --draw a folder")
+        targets = [out]
+    else:
+        if out.is_file():
+            raise PartloopError(f"{out} is a file; give --draw a folder")
+        if out.resolve() in {path.parent.resolve() for path in paths if not is_camera(path)}:
+            raise PartloopError(f"pictures in {out} could overwrite the photos there; choose another folder")
+        stems = zip(paths, unique_stems([str(path) for path in paths]), strict=True)
+        targets = [out / f"{stem}.{'mp4' if is_video(path) else 'jpg'}" for path, stem in stems]
+    for path, target in zip(paths, targets, strict=True):
+        if is_video(path):
+            refuse_inputs(target, [path])
+            check_video_output(target)
+        else:
+            check_output(target, Kind.PICTURE)
+    return dict(zip(paths, targets, strict=True))
 
 
-def _detect_file(
-    model: Model, options: dict[str, Any], job: tuple[Path, Path | None]
-) -> Detections | PhotoError:
+@dataclass(frozen=True)
+class Batch:
+    """A search of many inputs with one model."""
+
+    model: Model
+    options: Mapping[str, Any]
+    """For `Model.detect`."""
+    threads: int | None = None
+    every: int = 1
+    drawings: Mapping[Path, Path] = field(default_factory=dict)
+    """From `drawing_paths`."""
+    done: Mapping[str, int] = field(default_factory=dict)
+    """From `Journal.done`."""
+    stop: Event = field(default_factory=Event)
+    """Once set, a video ends after the frame in hand, and its drawing is kept."""
+
+    def run(self, paths: Sequence[Path]) -> Iterator[Result | PhotoError | VideoError]:
+        """In order, a result for each photo or frame that is not done, or an error for each broken file."""
+        for are_videos, some in groupby(paths, is_video):
+            if not are_videos:
+                yield from self._photos([path for path in some if not self._first_frame(path)])
+                continue
+            for path in some:
+                try:
+                    yield from self._video(path)
+                except VideoError as error:
+                    yield error
+
+    def _first_frame(self, path: Path) -> int:
+        return self.done.get(full_path(path), 0) if self.done else 0
+
+    def _photos(self, paths: list[Path]) -> Iterator[Result | PhotoError]:
+        threads = 1 if on_cluster() else thread_count(self.threads)
+        workers = max(1, min(threads, len(paths)))
+        work = partial(_detect_photo, self.model, {**self.options, "threads": threads // workers})
+        pictures = (self.drawings.get(path) for path in paths)
+        jobs = ((for_workers(path), out and for_workers(out)) for path, out in zip(paths, pictures, strict=True))
+        outcomes = spread(work, jobs, workers)
+        if len(paths) > 1:  # Importing the progress bar is a large part of one photo's time.
+            outcomes = iter(progress(outcomes, title="Detecting", total=len(paths)))
+        for path, outcome in zip(paths, outcomes, strict=True):
+            yield outcome if isinstance(outcome, PhotoError) else Result(path, outcome)
+
+    def _video(self, path: Path) -> Iterator[Result]:
+        drawing, first = self.drawings.get(path), self._first_frame(path)
+        with Video(path) as video, ExitStack() as stack:
+            write = drawing and stack.enter_context(video_writer(drawing, video.fps / self.every))
+            if video.is_camera:
+                log.info("Reading %s; press Ctrl-C to finish.", video.name)
+            start = 0 if write else first  # A drawn video cannot be appended to.
+            results = self.model.detect_video(video, self.every, start, threads=self.threads, **self.options)
+            total = math.ceil((video.frame_count - start) / self.every) if video.frame_count else None
+            for frame, found in progress(results, title=path.name, total=total, unit="frame"):
+                if write:
+                    write(np.asarray(found.plot()), frame.seconds)
+                if frame.number >= first:
+                    yield Result(path, found, frame)
+                if self.stop.is_set():
+                    break
+
+
+def _detect_photo(model: Model, options: dict[str, Any], job: tuple[Path, Path | None]) -> Detections | PhotoError:
     path, picture = job
     try:
         found = model.detect(path, **options)
         if picture is not None:
-            draw(read_photo(path), found).save(picture, quality=90, comment=PICTURE_MARK)
+            found.plot().save(picture, quality=90, comment=PICTURE_MARK)
     except PhotoError as error:
         return error
     return found

@@ -40,6 +40,7 @@ def limit_process(requested: int | None) -> Iterator[None]:
     threads = thread_count(requested)
     # Bound, OpenMP would pin this thread to one core, and with it every thread that Python or ONNX starts.
     settings = {"OMP_NUM_THREADS": str(threads), "OMP_PROC_BIND": "false"}
+    settings["OPENCV_FOR_THREADS_NUM"] = str(threads)
     for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         if (_count_in(name) or 0) > threads:
             settings[name] = str(threads)

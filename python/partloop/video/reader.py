@@ -7,6 +7,7 @@ import time
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import cache
 from itertools import count
 from numbers import Integral
 from pathlib import Path
@@ -18,7 +19,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partloop.errors import PartloopError
-from partloop.video.opencv import VideoError, opencv
+from partloop.photos import walk
+from partloop.video.opencv import INSTALL_ADVICE, VideoError, has_opencv, opencv
 
 log = logging.getLogger(__name__)
 
@@ -44,12 +46,26 @@ def is_video_name(name: str) -> bool:
     return _VIDEO_NAME.fullmatch(name) is not None
 
 
+def find_videos(folder: Path) -> list[Path]:
+    """The videos at any depth in a folder. Without OpenCV they are left out, with one warning."""
+    videos = [inner / name for inner, names in walk(folder) for name in names if is_video_name(name)]
+    if videos and not has_opencv():
+        _warn_of_skipped(folder)
+        return []
+    return videos
+
+
+@cache
+def _warn_of_skipped(folder: Path) -> None:
+    log.warning("Skipped the videos in %s, since %s", folder, INSTALL_ADVICE)
+
+
 def is_camera(source: VideoSource) -> bool:
     """Whether `source` is a camera's number or `/dev/videoN`. A file or folder of that name comes first."""
     if isinstance(source, int):
         return True
-    path = Path(source)
-    return _CAMERA.fullmatch(str(path)) is not None and not (path.is_file() or path.is_dir())
+    named = _CAMERA.fullmatch(os.fspath(source)) is not None
+    return named and not (Path(source).is_file() or Path(source).is_dir())
 
 
 class Video:
@@ -104,10 +120,10 @@ class Video:
 
     def _open(self, source: VideoSource, opened: ExitStack) -> Any:
         cv2 = self._cv2
-        if self.is_camera:
+        if isinstance(source, int) or self.is_camera:
             return cv2.VideoCapture(int(str(source).removeprefix("/dev/video")))
         try:
-            file = opened.enter_context(Path(str(source)).open("rb"))  # noqa: SIM115
+            file = opened.enter_context(Path(os.fspath(source)).open("rb"))  # noqa: SIM115
         except OSError as error:
             raise VideoError(f"cannot read {self.name}: {error.strerror}") from error
         # By descriptor, since FFmpeg reads some names as addresses or patterns, and OpenCV takes only UTF-8.
