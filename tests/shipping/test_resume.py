@@ -52,3 +52,13 @@ def test_another_file_is_left_alone(cli, tmp_path):
     (tmp_path / "notes").write_text("no newline")
     cli("detect", "deep.partloop", "test", "--resume", tmp_path / "notes", status=1)
     assert (tmp_path / "notes").read_text() == "no newline"
+
+
+def test_another_spelling_of_the_folder_is_not_searched_again(cli, studio, tmp_path, monkeypatch):
+    model, file = studio / "hog.partloop", tmp_path / "out.jsonl"
+    cli("detect", model, "test", studio / "test", "--resume", file)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "link").symlink_to(studio / "test")
+    for folder in (studio / "test", "link"):
+        cli("detect", model, folder, "--resume", file)
+    assert file.read_bytes().count(b"\n") == len(list(studio.glob("test/*/*.jpg")))

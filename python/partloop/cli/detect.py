@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 @click.command("detect")
 @_options.model
-@click.argument("inputs", metavar="PHOTO_OR_DIR_OR_VIDEO...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument(
+    "inputs", metavar="PHOTO_OR_DIR_OR_VIDEO...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
 @_options.as_json
 @click.option(
     "--draw",

@@ -123,7 +123,9 @@ class Batch:
         workers = max(1, min(threads, len(paths)))
         work = partial(_detect_photo, self.model, {**self.options, "threads": threads // workers})
         pictures = (self.drawings.get(path) for path in paths)
-        jobs = ((for_workers(path), out and for_workers(out)) for path, out in zip(paths, pictures, strict=True))
+        jobs = (
+            (for_workers(path), out and for_workers(out)) for path, out in zip(paths, pictures, strict=True)
+        )
         outcomes = spread(work, jobs, workers)
         if len(paths) > 1:  # Importing the progress bar is a large part of one photo's time.
             outcomes = iter(progress(outcomes, title="Detecting", total=len(paths)))
@@ -148,7 +150,9 @@ class Batch:
                     break
 
 
-def _detect_photo(model: Model, options: dict[str, Any], job: tuple[Path, Path | None]) -> Detections | PhotoError:
+def _detect_photo(
+    model: Model, options: dict[str, Any], job: tuple[Path, Path | None]
+) -> Detections | PhotoError:
     path, picture = job
     try:
         found = model.detect(path, **options)

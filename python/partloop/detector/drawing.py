@@ -3,12 +3,13 @@
 import colorsys
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from partloop.detector.fonts import font_file, open_font
+from partloop.detector.fonts import legible_name, open_font
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -46,9 +47,8 @@ def draw(pixels: NDArray[np.uint8], detections: Drawable) -> "Image":
     # Captions come last, so that no box crosses one, and the best detection has the first choice of place.
     taken: list[Area] = []
     for (label, score, probability, box), class_id in rows:
-        name = " ".join(label.split()) if font_file(label) else f"class {class_id}"
         value = f"score {score:.2f}" if math.isnan(probability) else f"{probability:.0%}"
-        text, font = _fit(name, value, 6 * line, picture.width)
+        text, font = _fit(*legible_name(label, class_id), value, 6 * line, picture.width)
         size = math.ceil(font.getlength(text)), sum(font.getmetrics())
         if area := _free_area(box, size, picture.size, taken):
             taken.append(area)
@@ -61,7 +61,9 @@ def draw(pixels: NDArray[np.uint8], detections: Drawable) -> "Image":
 def colour_of(class_id: int) -> Colour:
     """A category's RGB colour. Steps of the golden ratio keep hues apart, and brightness varies too."""
     brightness = (0.95, 0.6, 0.8)[class_id // 5 % 3]
-    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(class_id * _GOLDEN_RATIO % 1, 0.9, brightness))
+    return tuple(
+        round(255 * part) for part in colorsys.hsv_to_rgb(class_id * _GOLDEN_RATIO % 1, 0.9, brightness)
+    )
 
 
 def _text_colour(background: Colour) -> str:
@@ -70,10 +72,8 @@ def _text_colour(background: Colour) -> str:
     return "black" if luminance > 0.179 else "white"
 
 
-def _fit(name: str, value: str, size: int, width: int) -> tuple[str, "FreeTypeFont"]:
+def _fit(name: str, file: Path, value: str, size: int, width: int) -> tuple[str, "FreeTypeFont"]:
     """A caption no wider than `width`: in a smaller font if need be, and then with the name cut short."""
-    file = font_file(name)
-    assert file
     text = f" {name} {value} "
     if (length := open_font(file, size).getlength(text)) > width:
         size = max(_SMALLEST_FONT, int(size * width / length) - 1)

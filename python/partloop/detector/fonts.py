@@ -17,17 +17,21 @@ _NEVER_A_GLYPH = "\U0010ffff"
 
 
 @lru_cache(maxsize=1024)
-def font_file(text: str) -> Path | None:
-    """The first font with every character of `text` and digits; or else None, with a warning."""
-    characters = {char for char in f"{text}0%" if unicodedata.category(char)[0] in "LNPS"}
+def legible_name(label: str, class_id: int) -> tuple[str, Path]:
+    """What a caption calls a category, and the font to write it in.
+
+    Where no installed font has the label's characters, the name is `class N`, and a warning is the legend.
+    """
+    characters = {char for char in f"{label}0%" if unicodedata.category(char)[0] in "LNPS"}
     for file in _font_files():
         with suppress(OSError):  # Not every installed font can be scaled.
             font = open_font(file, 16)
             missing = bytes(font.getmask(_NEVER_A_GLYPH))
             if all(bytes(font.getmask(char)) != missing for char in characters):
-                return file
-    log.warning("No installed font can write %s, so its captions give its class id. Install one, such as Noto.", text)
-    return None
+                return " ".join(label.split()), file
+    name = f"class {class_id}"
+    log.warning("In pictures, %s is %s. To see the name, install a font that has it, such as Noto.", name, label)
+    return name, next(_font_files())
 
 
 @lru_cache(maxsize=32)
@@ -39,15 +43,10 @@ def open_font(file: Path, size: int) -> "FreeTypeFont":
 
 
 def _font_files() -> Iterator[Path]:
-    """DejaVu Sans, then Noto Sans CJK, then the system's. The usual case does not import Matplotlib."""
-    yield _package_folder("matplotlib") / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
-    yield from _package_folder("noto_cjk_sans_jp_regular").rglob("*.otf")
+    """Matplotlib's DejaVu Sans, found without that slow import, and then the system's fonts."""
+    spec = find_spec("matplotlib")
+    assert spec and spec.origin
+    yield Path(spec.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
     from matplotlib.font_manager import findSystemFonts
 
     yield from sorted(map(Path, findSystemFonts()), key=lambda file: ("Sans" not in file.name, file))
-
-
-def _package_folder(name: str) -> Path:
-    spec = find_spec(name)
-    assert spec and spec.origin
-    return Path(spec.origin).parent

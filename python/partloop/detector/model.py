@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
@@ -12,12 +13,14 @@ from numpy.typing import NDArray
 
 from partloop import _core
 from partloop.detector.detections import Detections, Floats, from_core
+from partloop.detector.frames import detect_frames
 from partloop.errors import PartloopError
 from partloop.photos import photo_size, read_photo
 from partloop.runtime.files import write_named
 from partloop.runtime.parallel import for_workers, spread
 from partloop.runtime.project_files import MODEL_FILE, is_project
 from partloop.runtime.threads import thread_count
+from partloop.video import Frame, Video, VideoSource
 
 if TYPE_CHECKING:
     from partloop.backbone import Backbone, FeatureCache
@@ -103,12 +106,15 @@ class Model:
             )
         options = _core.DetectOptions(threshold, top or 0, exact, interval or 0, threads)
         if not isinstance(photo, str | os.PathLike):
-            return self._detect_pixels(_as_pixels(photo), bgr, options, threads)
+            pixels = _as_pixels(photo)
+            found = self._detect_pixels(pixels, bgr, options, threads)
+            return replace(found, photo=pixels[..., ::-1] if bgr else pixels)
+        path = Path(photo).absolute()
         if not self.core.deep:
-            return self._detect_pixels(read_photo(photo), False, options, threads)
+            return replace(self._detect_pixels(read_photo(photo), False, options, threads), photo=path)
         features = self.backbone.features_of_file if cache is None else cache.get
         grids = [features(Path(photo), patches, threads=threads).grid for patches in self.core.resolutions]
-        return self._detect_grids(grids, photo_size(photo), options)
+        return replace(self._detect_grids(grids, photo_size(photo), options), photo=path)
 
     def _detect_pixels(
         self, pixels: NDArray[np.uint8], bgr: bool, options: _core.DetectOptions, threads: int
@@ -138,7 +144,27 @@ class Model:
                 else "detect_many takes a list of photos; for one photo, call detect"
             )
         photos = (for_workers(photo) if isinstance(photo, str | os.PathLike) else photo for photo in photos)
-        return spread(partial(self.detect, threads=1, **options), photos, thread_count(threads))
+        results = spread(partial(self.detect, threads=1, **options), photos, thread_count(threads))
+        # Without pixels, so that a list of the results stays small.
+        return (found if isinstance(found.photo, Path) else replace(found, photo=None) for found in results)
+
+    def detect_video(
+        self,
+        source: VideoSource | Video,
+        every: int = 1,
+        start: int = 0,
+        *,
+        threads: int | None = None,
+        **options: Any,
+    ) -> Iterator[tuple[Frame, Detections]]:
+        """Each frame of a video with its detections, in order. Only a few frames are held at once.
+
+        source: a file, or a camera's number or device. A camera skips the frames that come while it is busy.
+        every, start: search the frames whose numbers are multiples of `every`, from `start` on.
+        options: as for `detect`.
+        Iterating raises PartloopError if the source cannot be read or OpenCV is not installed.
+        """
+        return detect_frames(partial(self.detect, **options), source, every, start, thread_count(threads))
 
     def __repr__(self) -> str:
         return f"<partloop model of {', '.join(self._names)} on {self.features} features>"

@@ -43,7 +43,9 @@ class Prelabels:
             source = full_path(record.get("path", record["image"]))
             path = self._frame_path(source, record["frame"]) if "frame" in record else Path(source)
             annotations = [
-                Annotation(one["label"], tuple(one["box"]), 1.0 if one["probability"] is None else one["probability"])
+                Annotation(
+                    one["label"], tuple(one["box"]), 1.0 if one["probability"] is None else one["probability"]
+                )
                 for one in record["detections"]
             ]
             name = path.name if "frame" in record else record["image"]

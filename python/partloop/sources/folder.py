@@ -1,16 +1,20 @@
-"""Photos that are already on disk."""
+"""Photos and videos that are already on disk."""
 
 import hashlib
+import logging
 import os
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from partloop.data.frames import frame_name, parse_frame_name
 from partloop.errors import PartloopError
 from partloop.photos import MAX_BYTES, find_photos
 from partloop.sources.base import Fetched, Hit, Page, Unusable
+from partloop.video import VideoError, distinct_frames, find_videos, frame_jpeg, is_video_name
 
+log = logging.getLogger(__name__)
 _MOST_LISTED = 20
 
 
@@ -22,6 +26,7 @@ class FolderSource:
     """A subfolder named after a keyword holds its results; photos beside the subfolders serve every keyword.
 
     If no subfolder is named after any of `keywords`, the whole tree is one pool.
+    A video gives its distinct frames.
     """
 
     remote = False
@@ -63,24 +68,42 @@ class FolderSource:
 
     def search(self, term: str, token: str | None = None) -> Page:
         # Each name has its own rank, so photos that are added later leave the others' order alone.
-        names = sorted(self._names(), key=self._rank)
+        names = self._names()
+        parts = [names]
         if self._subfolders(names) & self._keywords:
             wanted = _plain(term)
             filed = [name for name in names if "/" in name and _plain(name.partition("/")[0]) == wanted]
-            names = filed + [name for name in names if "/" not in name]
-        return Page([Hit(_printable(name), str(self._root / name)) for name in names])
+            parts = [filed, [name for name in names if "/" not in name]]
+        ranked = (name for part in parts for name in sorted(self._with_frames(part), key=self._rank))
+        return Page([Hit(_printable(name), str(self._root / name)) for name in ranked])
 
     def fetch(self, hit: Hit) -> Fetched:
         path = Path(hit.location)
         try:
+            if not path.exists() and (frame := parse_frame_name(hit.location)):
+                return Fetched(frame_jpeg(Path(frame[0]), frame[1]))
             if not 0 < path.stat().st_size <= MAX_BYTES:
                 raise Unusable(f"empty, or larger than {MAX_BYTES >> 30} GB")
             return Fetched(path.read_bytes())
         except OSError as error:
             raise Unusable(f"cannot be read: {error.strerror}") from error
+        except VideoError as error:
+            raise Unusable(str(error)) from error
 
     def _names(self) -> list[str]:
-        return [path.relative_to(self._root).as_posix() for path in find_photos([self._root])]
+        paths = find_photos([self._root]) + find_videos(self._root)
+        return [path.relative_to(self._root).as_posix() for path in paths]
+
+    def _with_frames(self, names: list[str]) -> set[str]:
+        """The names, with each video's replaced by those of its distinct frames."""
+        clips = {name for name in names if is_video_name(name.rpartition("/")[2])}
+        photos = set(names) - clips
+        for clip in sorted(clips):
+            try:
+                photos.update(frame_name(clip, number) for number in distinct_frames(self._root / clip))
+            except VideoError as error:
+                log.warning("Skipped: %s", error)
+        return photos
 
     def _rank(self, name: str) -> bytes:
         return hashlib.sha256(os.fsencode(f"{self._seed}/{name}")).digest()

@@ -1,0 +1,84 @@
+import io
+import json
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import partloop
+from partloop.photos import read_photo
+
+
+@pytest.fixture
+def photo(studio):
+    return studio / "test/pizza/000.jpg"
+
+
+@pytest.fixture
+def model(studio):
+    return partloop.load(studio / "hog.partloop")
+
+
+@pytest.fixture
+def found(model, photo):
+    return model.detect(photo, top=2)
+
+
+def test_indexing(model, found):
+    assert [model.categories[index] for index in found.class_ids] == found.labels
+    second = found[found.class_ids == 1]
+    assert list(second) == list(found.of(model.categories[1])) and second.class_ids.tolist() == [1, 1]
+    assert list(found[[True, False, True, False]]) == list(found[::2]) == [found[0], found[np.int64(-2)]]
+    assert found[found.scores > 99].boxes.shape == found[[]].boxes.shape == (0, 4)
+    with pytest.raises(IndexError):
+        found[4]
+    with pytest.raises(TypeError, match="of"):
+        found[found.labels == "pizza"]
+
+
+def test_the_plot_is_the_same_from_a_path_and_from_arrays(model, found, photo):
+    pixels = read_photo(photo)
+    assert not np.array_equal(found.plot(), pixels) and np.array_equal(found[:0].plot(), pixels)
+    for other in (model.detect(pixels, top=2), model.detect(pixels[..., ::-1], top=2, bgr=True)):
+        assert np.array_equal(other.plot(), found.plot())
+    assert np.array_equal(pixels, read_photo(photo))
+    assert np.array_equal(Image.open(io.BytesIO(found._repr_png_())), found.plot())
+
+
+def test_batches_and_pickles_hold_no_pixels(model, found, photo):
+    pixels = read_photo(photo)
+    for bare in (
+        *model.detect_many([pixels], top=2),
+        pickle.loads(pickle.dumps(model.detect(pixels, top=2))),
+    ):
+        assert bare._repr_png_() is None and "pizza: probability" in repr(bare)
+        assert np.array_equal(bare.plot(photo), found.plot())
+
+
+def test_records_are_plain_data(found):
+    records = json.loads(json.dumps(found.to_records()))
+    assert [(one["label"], one["class_id"]) for one in records] == [
+        *zip(found.labels, found.class_ids, strict=True)
+    ]
+
+
+def test_supervision_takes_them(found, photo):
+    supervision = pytest.importorskip("supervision")
+    theirs = found.to_supervision()
+    assert np.array_equal(theirs.xyxy, found.boxes) and np.array_equal(theirs.confidence, found.probabilities)
+    assert theirs[theirs.class_id == 0]["class_name"].tolist() == [found.categories[0]] * 2
+    assert not np.array_equal(
+        supervision.BoxAnnotator().annotate(read_photo(photo), theirs), read_photo(photo)
+    )
+    assert found[:0].to_supervision().is_empty()
+
+
+def test_detecting_in_one_photo_imports_nothing_slow(studio, photo):
+    command = [sys.executable, "-X", "importtime", "-m", "partloop", "detect", studio / "hog.partloop", photo]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    assert "numpy" in imported
+    assert not imported & {"cv2", "scipy", "matplotlib", "pydantic", "tqdm", "yaml", "partloop.formats"}
