@@ -3,8 +3,9 @@
 Names are imported on first use, so that `import partloop` is instant.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from partloop.runtime.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from partloop.consensus import merge as merge
@@ -39,12 +40,7 @@ _HOMES = {
     "write_labels": "formats",
 }
 __all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'partloop' has no attribute {name!r}")
-    return getattr(import_module(f"partloop.{_HOMES[name]}"), name)
+__getattr__ = lazy_getattr(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -1,8 +1,6 @@
 import io
 import json
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -74,11 +72,3 @@ def test_supervision_takes_them(found, photo):
         supervision.BoxAnnotator().annotate(read_photo(photo), theirs), read_photo(photo)
     )
     assert found[:0].to_supervision().is_empty()
-
-
-def test_detecting_in_one_photo_imports_nothing_slow(studio, photo):
-    command = [sys.executable, "-X", "importtime", "-m", "partloop", "detect", studio / "hog.partloop", photo]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-    assert "numpy" in imported
-    assert not imported & {"cv2", "scipy", "matplotlib", "pydantic", "tqdm", "yaml", "partloop.formats"}

@@ -60,13 +60,19 @@ def is_video(path: Path) -> bool:
     return is_video_name(path.name) or is_camera(path)
 
 
+def output_stems(paths: Sequence[Path]) -> list[str]:
+    """A distinct stem for the files that are made from each photo or video."""
+    from partloop.formats import unique_stems
+
+    # `unique_stems` removes only a photo's suffix, and tells equal stems apart by the rest of the name.
+    return unique_stems([f"{path}/{path.stem}.jpg" if is_video(path) else str(path) for path in paths])
+
+
 def drawing_paths(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
     """Where each input is drawn: in the folder `out` or, for one video, in the file `out`.
 
     Raises PartloopError if that would replace anything but an earlier drawing.
     """
-    from partloop.formats import unique_stems
-
     if is_video_name(out.name) and not out.is_dir():
         if len(paths) > 1 or not is_video(paths[0]):
             raise PartloopError(f"{out} can hold only one video's frames; give --draw a folder")
@@ -76,7 +82,7 @@ def drawing_paths(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
             raise PartloopError(f"{out} is a file; give --draw a folder")
         if out.resolve() in {path.parent.resolve() for path in paths if not is_camera(path)}:
             raise PartloopError(f"pictures in {out} could overwrite the photos there; choose another folder")
-        stems = zip(paths, unique_stems([str(path) for path in paths]), strict=True)
+        stems = zip(paths, output_stems(paths), strict=True)
         targets = [out / f"{stem}.{'mp4' if is_video(path) else 'jpg'}" for path, stem in stems]
     for path, target in zip(paths, targets, strict=True):
         if is_video(path):

@@ -30,7 +30,9 @@ def legible_name(label: str, class_id: int) -> tuple[str, Path]:
             if all(bytes(font.getmask(char)) != missing for char in characters):
                 return " ".join(label.split()), file
     name = f"class {class_id}"
-    log.warning("In pictures, %s is %s. To see the name, install a font that has it, such as Noto.", name, label)
+    log.warning(
+        "In pictures, %s is %s. To see the name, install a font that has it, such as Noto.", name, label
+    )
     return name, next(_font_files())
 
 

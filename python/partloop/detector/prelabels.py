@@ -7,8 +7,9 @@ from PIL import Image
 
 from partloop.data.frames import frame_name
 from partloop.data.labels import Annotation, LabelledPhoto, Labels
+from partloop.detector.batch import output_stems
 from partloop.detector.journal import Record, full_path
-from partloop.formats import format_for, unique_stems
+from partloop.formats import format_for
 from partloop.runtime.outputs import PICTURE_MARK, Kind, check_output
 from partloop.video import Frame
 
@@ -27,7 +28,7 @@ class Prelabels:
         out = out.resolve()
         self._frames = out.with_name(f"{out.name}-frames")
         paths = [full_path(path) for path in inputs]
-        stems = unique_stems(paths)
+        stems = output_stems(list(map(Path, paths)))
         self._clips = {path: stem + Path(path).suffix for path, stem in zip(paths, stems, strict=True)}
 
     def save_frame(self, video: Path, frame: Frame) -> None:
@@ -40,7 +41,7 @@ class Prelabels:
         """A labelled photo for each record."""
         photos = []
         for record in records:
-            source = full_path(record.get("path", record["image"]))
+            source = full_path(record.get("path") or record["image"])
             path = self._frame_path(source, record["frame"]) if "frame" in record else Path(source)
             annotations = [
                 Annotation(

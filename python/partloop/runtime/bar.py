@@ -1,0 +1,50 @@
+"""The bar behind `progress`. It is a module of its own because tqdm is slow to import."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+_Base = tqdm[Any] if TYPE_CHECKING else tqdm
+
+
+class RecentRate:
+    """The rate over the later half of the time so far.
+
+    That leaves out a slow start (loading a network) and a fast one (cached photos), and steadies with time.
+    """
+
+    def __init__(self) -> None:
+        self._samples = deque([(0.0, 0.0)])
+
+    def __call__(self, seconds: float, done: float) -> float | None:
+        """Records a sample, and gives the units a second; None if nothing has been done."""
+        samples = self._samples
+        if done > samples[-1][1]:
+            samples.append((seconds, done))
+        while len(samples) > 2 and samples[1][0] <= seconds / 2:
+            samples.popleft()
+        since, done_then = samples[0]
+        return (done - done_then) / (seconds - since) if done > done_then and seconds > since else None
+
+
+class Bar(_Base):  # type: ignore[misc, valid-type]
+    """tqdm, with `RecentRate` and whole lines in a log file."""
+
+    def __init__(self, items: Iterable[Any] | None = None, **options: Any) -> None:
+        self._rate, self._live = RecentRate(), sys.stderr.isatty()
+        options |= {"mininterval": 0.1, "leave": False} if self._live else {"mininterval": 5, "position": 0}
+        # With tqdm's own `miniters`, a fast start would freeze the bar when the work slows.
+        super().__init__(items, delay=1, miniters=0, **options)
+
+    @property
+    def format_dict(self) -> dict[str, Any]:
+        values = dict(super().format_dict)
+        return values | {"rate": self._rate(values["elapsed"], values["n"])}
+
+    def status_printer(self, file: Any) -> Callable[[str], None]:
+        if self._live:
+            return tqdm.status_printer(file)
+        return lambda line: print(line, file=file, flush=True)
