@@ -103,7 +103,7 @@ def test_bad_backbones_are_named(tmp_path):
         "other.onnx": "must take pixels",
         "text.onnx": "not an ONNX model",
         "cut.safetensors": "damaged",
-        "other.safetensors": "neither DINOv2 nor VGG-16",
+        "other.safetensors": "not DINOv2, MobileNetV3 or VGG-16",
         "absent": "no backbone at",
     }
     for name, cause in causes.items():

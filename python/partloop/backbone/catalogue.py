@@ -2,7 +2,9 @@
 
 import os
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from partloop.backbone.hub import HubModel
 from partloop.backbone.network import Backbone
@@ -10,7 +12,11 @@ from partloop.backbone.runtime import start_session
 from partloop.errors import PartloopError
 from partloop.photos import content_hash
 
+if TYPE_CHECKING:
+    from partloop.backbone.graph import Graph
+
 DEFAULT_BACKBONE = "facebook/dinov2-small"
+FAST_BACKBONE = "timm/mobilenetv3_large_100.ra_in1k"
 WEIGHTS_FILE = "model.safetensors"
 _GRAPH_VERSION = 1  # Part of every identity: raise it when the same weights come to give other features.
 _IDENTITY_KEY = "partloop.identity"
@@ -23,7 +29,11 @@ _CONTRACT = {
 _PUBLISHED = {  # name: revision, the start of the weights' SHA-256, channels
     DEFAULT_BACKBONE: ("ed25f3a31f01632728cabb09d1542f84ab7b0056", "ae1e99fcefd534ed", 384),
     "timm/vgg16.tv_in1k": ("b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", "57b026918159a6bf", 512),
+    FAST_BACKBONE: ("96f46a1c52932f27492dff66c72378eb99b443a7", "f425af34cc1cead2", 112),
 }
+
+# The module that builds each network, by the bias of the layer that gives its grid.
+_NETWORKS = {"layernorm.bias": "dinov2", "features.28.bias": "vgg16", "blocks.4.1.bn3.bias": "mobilenet"}
 
 
 def open_backbone(
@@ -52,7 +62,7 @@ def open_backbone(
 def fetch_weights(name: str) -> Path:
     """The local copy of a published backbone's weights, fetched if there is none."""
     if name not in _PUBLISHED:
-        raise PartloopError(f"the backbones that can be fetched are {' and '.join(_PUBLISHED)}, not {name}")
+        raise PartloopError(f"the backbones that can be fetched are {', '.join(_PUBLISHED)}, not {name}")
     advice = (
         f"On a machine with a network, run `partloop backbone fetch {name} --to DIR`; bring DIR here and "
         "set PARTLOOP_BACKBONE=DIR. Detectors trained with `--features hog` need no download."
@@ -87,15 +97,17 @@ def _channels(weights: Path) -> int:
 
     try:
         with safe_open(weights, "numpy") as file:
-            for last_layer in {"layernorm.bias", "features.28.bias"}.intersection(file.keys()):
-                return len(file.get_tensor(last_layer))
+            for bias in _NETWORKS.keys() & file.keys():
+                return len(file.get_tensor(bias))
     except SafetensorError as error:
         raise PartloopError(f"{weights} is damaged ({error}); fetch it again") from error
     raise _unknown_network(weights)
 
 
 def _unknown_network(weights: Path) -> PartloopError:
-    return PartloopError(f"{weights} holds neither DINOv2 nor VGG-16; give any other network as an ONNX file")
+    return PartloopError(
+        f"{weights} is not DINOv2, MobileNetV3 or VGG-16; give any other network as an ONNX file"
+    )
 
 
 def _published_graph(name: str, identity: str) -> bytes:
@@ -105,15 +117,14 @@ def _published_graph(name: str, identity: str) -> bytes:
 def _graph(path: Path, identity: str) -> bytes:
     from safetensors import SafetensorError, safe_open
 
-    from partloop.backbone import dinov2, vgg16
-
     try:
         with safe_open(path, "numpy") as file:
             used = [name for name in file.offset_keys() if not name.startswith(("pre_logits.", "head."))]
             weights = {name: file.get_tensor(name).astype("float32", copy=False) for name in used}
-        if "embeddings.register_tokens" in weights:
+        known = [module for bias, module in _NETWORKS.items() if bias in weights]
+        if not known or "embeddings.register_tokens" in weights:
             raise _unknown_network(path)
-        graph = dinov2.build(weights) if "layernorm.bias" in weights else vgg16.build(weights)
+        graph: Graph = import_module(f"partloop.backbone.{known[0]}").build(weights)
     except SafetensorError as error:
         raise PartloopError(f"{path} is damaged ({error}); delete it and fetch it again") from error
     except KeyError as error:

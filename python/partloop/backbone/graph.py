@@ -12,8 +12,8 @@ Operand = str | NDArray[Any]
 """The name of a value in the graph, or a constant."""
 
 _FUSED = "com.microsoft"
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
-_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 def ints(*values: int) -> NDArray[np.int64]:
@@ -75,26 +75,31 @@ class Graph:
         attended = self.add("MultiHeadAttention", *projected, num_heads=heads, domain=_FUSED)
         return self.add("Squeeze", attended, ints(0))
 
-    def photo(self, stride: int) -> tuple[str, str]:
+    def photo_and_grid(self, multiple: int = 1) -> tuple[str, str]:
         """Declares a backbone's inputs.
 
-        Returns the photo as (1, 3, rows * stride, cols * stride), normalised as for ImageNet,
-        and [rows, cols]: a grid of about `patches` cells with the photo's aspect.
+        Returns the photo as (1, 3, height, width) bytes, and [rows, cols]: a grid of about `patches` cells
+        with the photo's aspect, each side a multiple of `multiple`.
         """
         pixels = self.input("pixels", TensorProto.UINT8, ["height", "width", 3])
         patches = self.add("Cast", self.input("patches", TensorProto.INT64, []), to=TensorProto.FLOAT)
+        blocks = self.add("Div", patches, np.array(multiple**2, np.float32))
         size = self.add("Cast", self.add("Shape", pixels, end=2), to=TensorProto.FLOAT)
-        cells_a_pixel = self.add("Sqrt", self.add("Div", patches, self.add("ReduceProd", size)))
-        grid = self.add("Round", self.add("Mul", size, cells_a_pixel))
-        grid = self.add(
-            "Cast", self.add("Clip", grid, np.array(1, np.float32), patches), to=TensorProto.INT64
-        )
-
-        target = self.add("Concat", ints(1, 3), self.add("Mul", grid, ints(stride)), axis=0)
+        blocks_a_pixel = self.add("Sqrt", self.add("Div", blocks, self.add("ReduceProd", size)))
+        grid = self.add("Min", self.add("Round", self.add("Mul", size, blocks_a_pixel)), blocks)
+        grid = self.add("Cast", self.add("Max", grid, np.array(1, np.float32)), to=TensorProto.INT64)
         planes = self.add("Unsqueeze", self.add("Transpose", pixels, perm=[2, 0, 1]), ints(0))
-        planes = self.add(
-            "Resize", planes, "", "", target, mode="cubic", antialias=1, cubic_coeff_a=-0.5, exclude_outside=1
-        )
+        return planes, self.add("Mul", grid, ints(multiple))
+
+    def resize(self, planes: str, grid: str, stride: int, **attributes: Any) -> str:
+        """The planes at `stride` pixels to each cell of the grid."""
+        target = self.add("Concat", ints(1, 3), self.add("Mul", grid, ints(stride)), axis=0)
+        return self.add("Resize", planes, "", "", target, antialias=1, **attributes)
+
+    def photo(self, stride: int) -> tuple[str, str]:
+        """As `photo_and_grid`, but the photo is resized to the grid and normalised as for ImageNet."""
+        planes, grid = self.photo_and_grid()
+        planes = self.resize(planes, grid, stride, mode="cubic", cubic_coeff_a=-0.5, exclude_outside=1)
         planes = self.add("Cast", planes, to=TensorProto.FLOAT)
-        planes = self.add("Sub", planes, _IMAGENET_MEAN[:, None, None])
-        return self.add("Div", planes, _IMAGENET_DEVIATION[:, None, None]), grid
+        planes = self.add("Sub", planes, IMAGENET_MEAN[:, None, None])
+        return self.add("Div", planes, IMAGENET_DEVIATION[:, None, None]), grid
