@@ -14,11 +14,11 @@ from urllib.parse import quote
 import numpy as np
 from numpy.typing import NDArray
 
-from partloop.backbone.folders import cache_folder
 from partloop.backbone.network import DEFAULT_PATCHES, Backbone, Features
 from partloop.errors import PartloopError
 from partloop.photos import content_hash
 from partloop.runtime.files import write_atomically
+from partloop.runtime.folders import cache_folder
 from partloop.runtime.parallel import Result, for_workers, spread
 from partloop.runtime.progress import progress
 

@@ -4,8 +4,8 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from partloop.backbone.folders import cache_folder, can_write
 from partloop.errors import PartloopError
+from partloop.runtime.folders import cache_folder, can_write
 
 log = logging.getLogger(__name__)
 

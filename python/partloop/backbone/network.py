@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from partloop.backbone.folders import cache_folder
 from partloop.backbone.runtime import check_device, start_session
 from partloop.errors import PartloopError
 from partloop.photos import read_photo
 from partloop.runtime.files import write_atomically
+from partloop.runtime.folders import cache_folder
 from partloop.runtime.threads import thread_count
 
 if TYPE_CHECKING:

@@ -31,7 +31,7 @@ from partloop.data.labels import Labels
 from partloop.data.pooling import as_shares
 from partloop.errors import PartloopError
 from partloop.photos import photo_size
-from partloop.runtime.files import write_named
+from partloop.runtime.outputs import Kind, write_output
 
 log = logging.getLogger(__name__)
 _FORMAT, _VERSION = "partloop context", 1
@@ -138,7 +138,7 @@ class ContextModel:
         ]
         content = io.BytesIO()
         np.savez(content, *arrays, header=np.array(json.dumps(header)))
-        write_named(Path(path), content.getvalue())
+        write_output(Path(path), Kind.CONTEXT, content.getvalue())
 
 
 def load(

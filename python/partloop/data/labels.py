@@ -47,6 +47,10 @@ class LabelledPhoto:
     credit: Credit | None = None
     group: str | None = None
     """Photos of one group, such as the frames of a clip, share a cross-validation fold."""
+    split: str | None = None
+    """`train`, `val` or `test`, where the data set says."""
+    model_labelled: bool = False
+    """Whether the boxes are a model's predictions, which no person has checked."""
 
     def objects(self, category: str) -> list[Annotation]:
         return [annotation for annotation in self.annotations if annotation.category == category]

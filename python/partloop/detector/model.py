@@ -16,7 +16,7 @@ from partloop.detector.detections import Detections, Floats, from_core
 from partloop.detector.frames import detect_frames
 from partloop.errors import PartloopError
 from partloop.photos import photo_size, read_photo
-from partloop.runtime.files import write_named
+from partloop.runtime.outputs import Kind, write_output
 from partloop.runtime.parallel import for_workers, spread
 from partloop.runtime.project_files import MODEL_FILE, is_project
 from partloop.runtime.threads import thread_count
@@ -75,7 +75,7 @@ class Model:
         return [component.root for component in self.category(category).components]
 
     def save(self, path: PathLike) -> None:
-        write_named(Path(path), self.core.to_bytes())
+        write_output(Path(path), Kind.MODEL, self.core.to_bytes())
 
     def detect(
         self,

@@ -13,7 +13,7 @@ from partloop.formats.parsing import reading
 from partloop.formats.repairs import some
 from partloop.photos import content_hash, photo_header, read_photo
 from partloop.runtime.files import write_atomically
-from partloop.runtime.outputs import KEPT_NAME
+from partloop.runtime.outputs import is_kept, release
 from partloop.runtime.progress import progress
 
 _SUFFIXES = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "TIFF": ".tif", "BMP": ".bmp"}
@@ -51,7 +51,9 @@ def write_folder(
     """Replaces an earlier export of the same format in `out`, and never an edited or any other file."""
     if out.exists() and not out.is_dir():
         raise PartloopError(f"{out} is a file, but {format} labels are written to a folder")
-    if (out / KEPT_NAME).exists():
+    if not manifest.is_export(out):
+        release(out)
+    elif is_kept(out) or (out / ".partloop-kept").exists():  # The mark of version 0.1.0.
         raise PartloopError(f"a project has read labels from {out}; name a new folder, or delete it")
     earlier = manifest.load(out)
     with reading(out / manifest.NAME):

@@ -1,7 +1,7 @@
 """Writing a file that the user names, without losing what was there.
 
-A model is known by its first bytes. Other kinds have no place for a mark, so a hidden file beside them lists
-what partloop wrote.
+A file is replaced only by another of its kind, and only if partloop wrote it. Models and pictures are known
+by their first bytes. Other kinds have no place for a mark, so a hidden list beside them holds their hashes.
 """
 
 import hashlib
@@ -18,15 +18,13 @@ from partloop.runtime.files import is_stream, require_writable, write_named
 
 LIST_NAME = ".partloop-files"
 EXPORT_NAME = ".partloop-export"
-KEPT_NAME = ".partloop-kept"
 PICTURE_MARK = b"Drawn by partloop"
 _VERSION = 1
-_KEPT = "KEPT"
 Location = str | os.PathLike[str]
 
 
 class Kind(Enum):
-    """The names are stored in the hidden file, and the values are for messages."""
+    """The names are stored in the hidden list, and the values are for messages."""
 
     LABELS = "labels"
     RESULTS = "COCO results"
@@ -38,12 +36,13 @@ class Kind(Enum):
 
 
 def refuse_inputs(out: Path, inputs: Iterable[Location | None]) -> None:
+    """Raises PartloopError if `out` is one of `inputs`."""
     if out.exists() and any(given and Path(given).exists() and out.samefile(given) for given in inputs):
         raise PartloopError(f"{out} is an input, which this would overwrite; choose another name")
 
 
 def check_output(out: Path, kind: Kind, inputs: Iterable[Location | None] = ()) -> None:
-    """Call this before the work. Only partloop's own, unedited file of the same kind may be replaced."""
+    """Raises PartloopError if `out` may not be written, and makes its folder. Call it before long work."""
     if is_stream(out):
         return
     refuse_inputs(out, inputs)
@@ -53,29 +52,47 @@ def check_output(out: Path, kind: Kind, inputs: Iterable[Location | None] = ()) 
 
 
 def write_output(out: Path, kind: Kind, content: bytes) -> None:
-    """For the kinds that the hidden file lists."""
-    if is_stream(out):
-        write_named(out, content)
-        return
+    """Writes the whole file or none of it, if `check_output` allows."""
     digest = hashlib.sha256(content).hexdigest()
-    if out.is_file() and content_hash(out) == digest:
-        return
-    check_output(out, kind)
-    # Listing it first lets an interrupted command be run again.
-    _add_entry(out, kind.name, digest)
+    if not is_stream(out):
+        if out.is_file() and content_hash(out) == digest:
+            return
+        check_output(out, kind)
+        release(out)
+        if _marked_kind(content) is None:
+            # Listed first, so that an interrupted command can be run again. Each user has a list of their
+            # own, since another's may not be writable.
+            with out.resolve().with_name(f"{LIST_NAME}-{os.getuid()}").open("a") as file:
+                file.write(json.dumps([_VERSION, out.resolve().name, kind.name, digest]) + "\n")
     write_named(out, content)
 
 
 def keep(path: Path) -> None:
-    """A project reads this file or folder, so it is no longer a mere output to replace."""
-    with suppress(OSError):  # In a folder that cannot be written, nothing can replace it.
-        for folder in (path.resolve(), *path.resolve().parents[:2]):
-            if (folder / EXPORT_NAME).is_file():
-                (folder / KEPT_NAME).touch()
-        if path.is_file() and (entries := _entries(path)):
-            digest = content_hash(path)
-            if entries.get(digest) != _KEPT:
-                _add_entry(path, _KEPT, digest)
+    """Protects a file that a project reads, or the export that holds it, even if partloop wrote it."""
+    path = path.resolve()
+    exports = [folder for folder in (path, *path.parents[:3]) if (folder / EXPORT_NAME).is_file()]
+    with suppress(OSError):  # A read-only home folder must not stop the project.
+        for output in exports or ([path] if _listed(path) else []):
+            _marker(output).parent.mkdir(parents=True, exist_ok=True)
+            _marker(output).touch()
+
+
+def is_kept(path: Path) -> bool:
+    """Whether `keep` has protected this path."""
+    return _marker(path).exists()
+
+
+def release(path: Path) -> None:
+    """Undoes `keep`, for a new output in the place of a deleted one."""
+    with suppress(OSError):
+        _marker(path).unlink()
+
+
+def _marker(path: Path) -> Path:
+    """It lies in the user's own folder, so that reading a file writes nothing beside it."""
+    from platformdirs import user_state_path
+
+    return user_state_path("partloop") / "inputs" / hashlib.sha256(bytes(path.resolve())).hexdigest()
 
 
 def _objection(path: Path, kind: Kind) -> str:
@@ -83,22 +100,21 @@ def _objection(path: Path, kind: Kind) -> str:
         return "it is a folder"
     if not path.exists() or path.stat().st_size == 0:
         return ""
-    found = _marked_kind(path)
-    if found is None and (entries := _entries(path)):
-        name = entries.get(content_hash(path))
-        if name == _KEPT:
-            return "a project has read labels or answers from it"
-        if name is None:
+    with path.open("rb") as file:
+        found = _marked_kind(file.read(64))
+    if found is None and (listed := _listed(path)):
+        if (name := listed.get(content_hash(path))) is None:
             return "it has been edited since partloop wrote it"
-        found = Kind.__members__.get(name)
+        if is_kept(path) or name not in Kind.__members__:
+            return "a project has read labels or answers from it"
+        found = Kind[name]
     if found is None:
         return f"it exists, and is not {kind.value} that partloop wrote"
     return "" if found is kind else f"it holds {found.value}, not {kind.value}"
 
 
-def _marked_kind(path: Path) -> Kind | None:
-    with path.open("rb") as file:
-        start = file.read(64)
+def _marked_kind(content: bytes) -> Kind | None:
+    start = content[:64]
     if start.startswith(b"PARTLOOP"):
         return Kind.MODEL
     if start.startswith(b"PK") and b"header.npy" in start:
@@ -106,22 +122,14 @@ def _marked_kind(path: Path) -> Kind | None:
     return Kind.PICTURE if start.startswith(b"\xff\xd8") and PICTURE_MARK in start else None
 
 
-def _entries(path: Path) -> dict[str, str]:
+def _listed(path: Path) -> dict[str, str]:
     """The kind of each content that was written under this name, by its hash."""
-    path = path.resolve()
-    entries: dict[str, str] = {}
+    path, kinds = path.resolve(), {}
     for listing in sorted(path.parent.glob(f"{LIST_NAME}-*")):
         with suppress(OSError), listing.open("rb") as file:
             for line in file:
-                with suppress(ValueError, TypeError):  # A damaged line vouches for nothing.
+                with suppress(ValueError, TypeError):  # A damaged line lists nothing.
                     version, name, kind, digest = json.loads(line)
-                    if (version, name) == (_VERSION, path.name) and entries.get(digest) != _KEPT:
-                        entries[str(digest)] = str(kind)
-    return entries
-
-
-def _add_entry(path: Path, kind: str, digest: str) -> None:
-    """Each user appends to a list of their own, since another's may not be writable."""
-    path = path.resolve()
-    with path.with_name(f"{LIST_NAME}-{os.getuid()}").open("a") as file:
-        file.write(json.dumps([_VERSION, path.name, kind, digest]) + "\n")
+                    if (version, name) == (_VERSION, path.name):
+                        kinds[str(digest)] = str(kind)
+    return kinds

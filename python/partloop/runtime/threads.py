@@ -17,9 +17,11 @@ def thread_count(requested: int | None = None) -> int:
         slurm = _count_in("SLURM_CPUS_PER_TASK") or _count_in("SLURM_CPUS_ON_NODE")
         limits = (len(os.sched_getaffinity(0)), _cpu_quota(), slurm, _count_in("OMP_NUM_THREADS"))
         return min(filter(None, limits))
+    if isinstance(requested, bool) or not hasattr(requested, "__index__"):
+        raise PartloopError(f"threads must be a whole number, not {requested!r}")
     if requested < 1:
         raise PartloopError(f"threads must be 1 or more, not {requested}")
-    return requested
+    return int(requested)
 
 
 @contextmanager
