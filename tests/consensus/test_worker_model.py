@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from partloop.consensus import Evidence, merge_answers
+from partloop.consensus import Evidence, merge_answers, overlaps
 from partloop.data.boxes import iou_matrix
 from partloop.data.labels import Answer
 from partloop.errors import PartloopError
@@ -140,7 +142,7 @@ def test_the_photos_look_outweighs_one_worker_but_not_a_sure_crowd(workers, acce
     answers, truth = simulate([careful] * 5)
     answers += [Answer(*NEW, f"new{worker}", (BOX,)) for worker in range(workers)]
     hints = {key: 3.0 if boxes else -3.0 for key, boxes in truth.items()} | {NEW: -50.0}
-    verdict = merge_answers(answers, evidence=Evidence(presence=lambda _: hints)).verdicts[NEW]
+    verdict = merge_answers(answers, evidence=Evidence(presence=hints)).verdicts[NEW]
     assert len(verdict.objects) == accepted
 
 
@@ -161,14 +163,78 @@ def test_a_photo_on_which_nobody_agrees_does_not_settle():
     assert not merge_answers(answers).verdicts[NEW].settled
 
 
-def test_a_crowded_photo_merges_and_one_past_the_limit_is_refused():
-    def grid(count):
-        boxes = tuple((i % 90 * 20, i // 90 * 20, i % 90 * 20 + 15, i // 90 * 20 + 15) for i in range(count))
-        return [Answer(*NEW, worker, boxes) for worker in "xyz"]
+def grid(count, step=20):
+    corners = ((i % 90 * step, i // 90 * step) for i in range(count))
+    boxes = tuple((x, y, x + 15, y + 15) for x, y in corners)
+    return [Answer(*NEW, worker, boxes) for worker in "xyz"]
 
-    assert len(merge_answers(grid(300)).verdicts[NEW].objects) == 300
+
+@pytest.mark.parametrize("step", [20, 6])
+def test_the_work_on_a_crowded_photo_is_linear(step, monkeypatch):
+    compared = []
+    neighbours = overlaps._neighbours
+
+    def counting(*arguments):
+        for batch in neighbours(*arguments):
+            compared[-1] += len(batch[0])
+            yield batch
+
+    monkeypatch.setattr(overlaps, "_neighbours", counting)
+    for count in (720, 1440):
+        compared.append(0)
+        assert len(merge_answers(grid(count, step)).verdicts[NEW].objects) == count
+    assert 0 < compared[1] < 2.4 * compared[0]
+
+
+def test_a_heap_of_boxes_past_the_limit_is_refused():
     with pytest.raises(PartloopError, match=r"on new, .* tiles"):
-        merge_answers(grid(5000))
+        merge_answers(grid(5200, step=0.01))
+
+
+@given(st.integers(0, 999))
+def test_the_tree_finds_the_same_pairs_as_trying_all(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 300, (2, 200, 2)).round()
+    first, second = np.concatenate([corners, corners + 2 ** rng.integers(1, 8, (2, 200, 2))], axis=2)
+    question = np.repeat([0, 1, 3], [100, 20, 80])
+    row, column, _ = overlaps.close_pairs(question, first, question, second, 0.01)
+    expected = np.nonzero((iou_matrix(first, second) >= 0.01) & (question[:, None] == question))
+    assert np.array_equal((row, column), expected)
+
+
+def test_taps_are_evidence_and_expose_a_worker_who_taps_everything():
+    answers, truth = simulate([careful])
+    for key, boxes in truth.items():
+        answers += [Answer(*key, worker, unboxed=bool(boxes) or worker == "all") for worker in ("a", "all")]
+    drawn = Answer(*NEW, "x", (BOX,))
+    alone, seconded, denied = (
+        merge_answers([*answers, drawn, *more])
+        for more in ([], [Answer(*NEW, "a", unboxed=True)], [Answer(*NEW, "a")])
+    )
+    assert denied.presence()[NEW] < alone.presence()[NEW] < seconded.presence()[NEW]
+    assert share_right(alone, truth) == 1
+    assert [name for name, worker in alone.workers.items() if worker.careless] == ["all"]
+    assert (alone.workers["a"].score, alone.workers["all"].score) == pytest.approx((1, 2 / 3))
+
+
+def test_peoples_labels_correct_a_models_bias_elsewhere():
+    answers, truth = simulate([shifted, careful, careful])
+    answers.append(Answer(*NEW, "0", (tuple(np.add(BOX, 12)),), (700, 700)))
+    consensus = merge_answers(answers, evidence=Evidence(model_workers={"0"}))
+    assert consensus.verdicts[NEW].objects[0].box == pytest.approx(BOX, abs=6)
+    assert [key for key, verdict in consensus.verdicts.items() if verdict.by_model] == [NEW]
+    people = merge_answers([answer for answer in answers if answer.worker != "0"])
+    assert all(consensus.verdicts[key] == people.verdicts[key] for key in truth)
+
+
+def test_a_classifier_overrules_a_model_and_must_be_finite():
+    answers, truth = simulate([careful])
+    answers.append(Answer(*NEW, "0", (BOX,)))
+    odds = {key: 3.0 if boxes else -3.0 for key, boxes in truth.items()}
+    consensus = merge_answers(answers, evidence=Evidence(presence=odds | {NEW: -5}, model_workers={"0"}))
+    assert (consensus.verdicts[NEW].objects, share_right(consensus, truth)) == ((), 1)
+    with pytest.raises(PartloopError, match="on new is not a finite"):
+        merge_answers(answers, evidence=Evidence(presence={NEW: np.nan}))
 
 
 def test_the_scale_of_the_photos_does_not_matter():

@@ -1,20 +1,16 @@
 """Deciding which workers' boxes are about the same object."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from partloop.consensus.groups import Ints, largest, match, median, pairs, winners
+from partloop.consensus.groups import Ints, match, median, winners
+from partloop.consensus.overlaps import MAX_PAIRS, TooCrowded, close_pairs
 from partloop.consensus.table import Table
-from partloop.data.boxes import Floats, iou
-from partloop.errors import PartloopError
+from partloop.data.boxes import Floats
 
 SAME_OBJECT = 0.3
 """The IoU from which two boxes may be about one object."""
-MOST_PAIRS = 50_000_000
-"""The limit on a question's boxes times its distinct objects, which is what clustering it costs."""
-_PAIRS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -32,25 +28,30 @@ class Clusters:
 
 
 def cluster_boxes(table: Table, priority: Floats) -> Clusters:
-    """In each photo the free box of highest priority takes its closest box from every answer, and so on."""
-    leader = np.empty(len(table.boxes), dtype=np.intp)
-    free = np.arange(len(leader))
-    drawn = np.bincount(table.box_question, minlength=len(table.questions))
-    fewest = largest(table.question, table.box_counts.astype(np.float64), len(drawn))
-    turn = 0
+    """Greedy clustering, given each worker's `priority`.
+
+    On each question, the free boxes of the answer with the highest priority become seeds. Each seed in turn
+    takes its closest free box from every other answer. That is repeated until no box is free.
+    """
+    seed_of = np.full(len(table.boxes), -1, dtype=np.intp)
+    free = np.arange(len(seed_of))
+    compared = np.zeros(len(table.questions), dtype=np.intp)
     while len(free):
-        turn += 1
-        photo, answer = _renumber(table.box_question[free]), _renumber(table.answer[free])
-        leaders = winners(photo, priority[free])
-        open_ = table.box_question[free[leaders]]
-        _refuse(table, open_[drawn[open_] * np.maximum(fewest[open_], turn) > MOST_PAIRS])
-        closeness = iou(table.boxes.take(free, axis=0), table.boxes.take(free[leaders][photo], axis=0))
-        closeness[leaders] = np.inf
-        near = np.flatnonzero(closeness >= SAME_OBJECT)
-        taken = near[winners(answer[near], closeness[near])]
-        leader[free[taken]] = free[leaders][photo[taken]]
-        free = np.delete(free, taken)
-    return reassign(table, gather(table, leader))
+        question, answer = table.box_question[free], table.answer[free]
+        compared += np.bincount(question, minlength=len(compared))
+        if compared.max() > MAX_PAIRS:
+            raise TooCrowded(int(compared.argmax()))
+        group = _renumber(question)
+        is_seed = answer == answer[winners(group, priority[table.box_worker[free]])][group]
+        seeds, rest = free[is_seed], free[~is_seed]
+        row, seed, closeness = close_pairs(
+            question[~is_seed], table.boxes[rest], question[is_seed], table.boxes[seeds], SAME_OBJECT
+        )
+        links = match_answers(table, rest[row], seed, closeness - seed)
+        seed_of[seeds] = seeds
+        seed_of[rest[row[links]]] = seeds[seed[links]]
+        free = rest[seed_of[rest] < 0]
+    return reassign(table, gather(table, seed_of))
 
 
 def gather(table: Table, label: Ints) -> Clusters:
@@ -61,9 +62,11 @@ def gather(table: Table, label: Ints) -> Clusters:
 
 
 def reassign(table: Table, clusters: Clusters) -> Clusters:
-    """Match each answer's boxes to the clusters' centres, which are surer than the boxes that led them."""
+    """Match each answer's boxes to the clusters' centres, which are more precise than the seeds."""
     shared = np.flatnonzero(clusters.votes > 1)
-    box, row, closeness = close_pairs(table, clusters.question[shared], clusters.boxes[shared], SAME_OBJECT)
+    box, row, closeness = close_pairs(
+        table.box_question, table.boxes, clusters.question[shared], clusters.boxes[shared], SAME_OBJECT
+    )
     cluster = shared[row]
     # Favouring the larger cluster joins the two halves of an object that was split.
     links = match_answers(table, box, cluster, closeness + 0.1 * np.log(clusters.votes[cluster]))
@@ -72,41 +75,10 @@ def reassign(table: Table, clusters: Clusters) -> Clusters:
     return gather(table, label)
 
 
-def close_pairs(
-    table: Table,
-    question: Ints,
-    boxes: Floats,
-    least: float,
-    measure: Callable[[Floats, Floats], Floats] = iou,
-) -> tuple[Ints, Ints, Floats]:
-    """The rows of the table's boxes and of `boxes` that are close on one question, and how close.
-
-    `question` is sorted. Pairs are tried a batch at a time, so memory follows the number that are close.
-    """
-    tried = np.cumsum(np.bincount(question, minlength=len(table.questions))[table.box_question])
-    cuts = np.flatnonzero(np.diff(tried // _PAIRS_AT_ONCE)) + 1
-    found = []
-    for batch in np.split(np.arange(len(tried)), cuts):
-        box, other = pairs(table.box_question[batch], question)
-        closeness = measure(table.boxes.take(batch[box], axis=0), boxes.take(other, axis=0))
-        near = closeness >= least
-        found.append((batch[box[near]], other[near], closeness[near]))
-    box, other, closeness = (np.concatenate(column) for column in zip(*found, strict=True))
-    return box, other, closeness
-
-
 def match_answers(table: Table, box: Ints, other: Ints, merit: Floats) -> Ints:
     """The links that pair off each answer's boxes with the `other` things, one to one."""
     slot = np.unique(table.answer[box] * (other.max(initial=0) + 1) + other, return_inverse=True)[1]
     return match(box, slot, merit)
-
-
-def _refuse(table: Table, too_large: Ints) -> None:
-    if len(too_large):
-        raise PartloopError(
-            f"on {table.questions[too_large[0]][0]}, the boxes times the objects exceed {MOST_PAIRS:,}; "
-            "cut the photo into tiles, or give fewer of its answers"
-        )
 
 
 def _renumber(ordered: Ints) -> Ints:

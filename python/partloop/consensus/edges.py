@@ -1,4 +1,11 @@
-"""Where each object's edges lie, given how precise and how biased each worker's hand is."""
+"""Where each object's edges lie, given each worker's precision and bias.
+
+    (drawn edge - true edge) / unit = bias[w, edge] + sqrt(variance[w]) * Student(TAILS)
+    unit = the object's side + JITTER * the photo's long side
+
+The E step is iteratively reweighted least squares for the true edges. The M step fits each worker's bias and
+variance to leave-one-out residuals, shrunk towards the crowd's.
+"""
 
 import numpy as np
 from scipy.special import beta
@@ -8,7 +15,7 @@ from partloop.consensus.groups import Grouping
 from partloop.consensus.table import Table
 from partloop.data.boxes import Floats
 
-TREMOR = 0.04
+JITTER = 0.04
 """Edge errors grow with the object's side plus this share of the photo's: together, the error's unit."""
 TYPICAL_ERROR = 0.04
 """An unknown worker's edge error, in that unit."""
@@ -23,7 +30,7 @@ _INWARDS = np.array([1, 1, -1, -1])
 
 
 class Edges:
-    """Each box's error is measured from the other workers' estimate, so nobody vouches for themselves."""
+    """Each box's residual is measured from the other workers' estimate."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -33,18 +40,18 @@ class Edges:
         self.variance = TYPICAL_ERROR**2 * self._expected
         self._bias = np.zeros((len(table.workers), 4), dtype=np.float32)
 
-    def regroup(self, clusters: Clusters) -> None:
+    def set_clusters(self, clusters: Clusters) -> None:
         self._clusters = clusters
         self._by_cluster = by_cluster = Grouping(clusters.cluster, len(clusters))
         self._sides = np.tile(clusters.boxes[:, 2:] - clusters.boxes[:, :2], 2)
-        self._unit = self._sides + TREMOR * self._table.photo_size.max(axis=1)[clusters.question, None]
+        self._unit = self._sides + JITTER * self._table.photo_size.max(axis=1)[clusters.question, None]
         offsets = self._table.boxes - by_cluster.spread(clusters.boxes)
         self._drawn = (offsets / by_cluster.spread(self._unit)).astype(np.float32)
         self._shift = np.zeros((len(clusters), 4), dtype=np.float32)
         self._shared = by_cluster.spread(clusters.votes > 1)
         self._density_scale = by_cluster.spread((self._sides / self._unit).prod(axis=1)) * self._shared
 
-    def locate(self) -> Floats:
+    def e_step(self) -> Floats:
         """One step of reweighted least squares.
 
         Returns each box's density, in units of the object's sides, under the other workers' estimate.
@@ -65,7 +72,7 @@ class Edges:
         density: Floats = np.exp(log_density) * _PEAK**4 * self._density_scale
         return density
 
-    def learn(self, real: Floats) -> None:
+    def m_step(self, real: Floats) -> None:
         """Update the workers, given the probability that each box is of a real object."""
         by_worker, people = self._by_worker, self._expected == 1
         weight = (real * self._shared).astype(np.float32)[:, None] * self._own / self._spread
@@ -90,7 +97,7 @@ class Edges:
         """Each cluster's box.
 
         People take care not to cut an object, so an unsteady hand errs outwards: the share of the workers'
-        scatter that is due to tremor is taken off each edge.
+        scatter that is due to jitter is taken off each edge.
         """
         residual = self._drawn - self._by_cluster.spread(self._shift)
         scatter = np.sqrt(self._by_cluster.total(self._weight * residual**2) / self._precision)

@@ -13,7 +13,7 @@ Flags = NDArray[np.bool_]
 
 
 class Grouping:
-    """Sums whole rows by group, and hands groups' values back to their rows. Both keep the precision."""
+    """Sums whole rows by group, and copies each group's value to its rows. Both keep the dtype."""
 
     def __init__(self, group: Ints, count: int) -> None:
         self._group = group
@@ -79,5 +79,13 @@ def match(left: Ints, right: Ints, merit: Floats) -> Ints:
         mutual = remaining[votes == 2]
         chosen.append(mutual)
         left_used[left[mutual]] = right_used[right[mutual]] = True
+        before = len(remaining)
         remaining = remaining[~left_used[left[remaining]] & ~right_used[right[remaining]]]
-    return np.concatenate(chosen)
+        if len(remaining) > 0.9 * before:  # Along a chain of links, each round would settle only one.
+            break
+    rest = []
+    for link in remaining[np.argsort(-merit[remaining], kind="stable")].tolist():
+        if not (left_used[left[link]] or right_used[right[link]]):
+            left_used[left[link]] = right_used[right[link]] = True
+            rest.append(link)
+    return np.concatenate([*chosen, np.array(rest, dtype=np.intp)])

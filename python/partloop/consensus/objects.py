@@ -1,53 +1,63 @@
-"""Which clusters are real objects, supposing that the photo holds any."""
+"""Which clusters are real objects, given that the photo holds any.
+
+For a cluster of n boxes, among the workers who drew anything on that photo:
+
+    odds(real) = L * prod_b (1 / fit[b] + REPEAT / f[b])^-(1 - 1/n) / prod_b f'[b]
+
+L is the Rasch likelihood of who drew it and who missed it. fit[b] is box b's density under the others'
+estimate (edges.py) over its density as a random box. f[b] is its worker's rate of false boxes, and f'[b]
+adds the odds that it is a misplaced box of a stronger cluster. The M step updates recall and f.
+"""
 
 import numpy as np
 from scipy.special import expit
 
-from partloop.consensus.clusters import Clusters, close_pairs
+from partloop.consensus.clusters import Clusters
 from partloop.consensus.groups import Flags, Grouping, Ints, pairs, total
-from partloop.consensus.sightings import Keenness, heavy_tailed_salience, tally
+from partloop.consensus.overlaps import close_pairs
+from partloop.consensus.rasch import Ability, heavy_tailed_easiness, report_matrix
 from partloop.consensus.table import Table
 from partloop.data.boxes import Floats, area, intersection
 
 RECALL = 2.0
-"""An unknown worker's log-odds of boxing an object of ordinary salience."""
+"""An unknown worker's log-odds of boxing an object of ordinary easiness."""
 RECALL_SPREAD = 1.5
-SALIENCE_SPREAD = 1.5
-SALIENCE_OF_SIZE = 0.5
-"""The salience that an object gains as its log area outgrows that of the photo's other objects."""
+EASINESS_SPREAD = 1.5
+EASINESS_OF_SIZE = 0.5
+"""The easiness that an object gains as its log area outgrows that of the photo's other objects."""
 FALSE_BOXES = 0.05
 """An unknown worker's false boxes for each real object."""
 PRIOR_OBJECTS = 10.0
 """How many objects the crowd's rate of false boxes counts for in a worker's own."""
 CHANCE = 3.0
 """The density of a false box that fills the photo. A smaller one has more places to be."""
-ECHO = 0.05
+REPEAT = 0.05
 """The probability that a worker repeats someone else's false box, which limits what agreement can prove."""
 WORST_FIT = 0.2
 """A box that fits its cluster badly is no less likely than a miss and a false box."""
-BOTCHED = 0.3
+MISPLACED = 0.3
 """The odds that a worker who seems to have missed an object has boxed it badly."""
 ALL_MISSED = 0.1
 """The odds that every box on a photo is beside its objects, against those of a single false box."""
 
 
 class Objects:
-    """Only answers with a box speak here; "no object" is weighed by `Presence`."""
+    """Only answers with a box count here; the others are weighed by `Presence`."""
 
-    def __init__(self, table: Table, surprise: Floats) -> None:
-        """`surprise` is what each box's own look adds to its worker's rate of false boxes."""
-        self._table, self._surprise = table, surprise
+    def __init__(self, table: Table, extra_false_rate: Floats) -> None:
+        """`extra_false_rate` is added, box by box, to the worker's rate of false boxes."""
+        self._table, self._extra_false_rate = table, extra_false_rate
         questions, workers = len(table.questions), len(table.workers)
-        self._recall = Keenness(workers, RECALL, RECALL_SPREAD)
+        self._recall = Ability(workers, RECALL, RECALL_SPREAD)
         self._false_rate = np.full(workers, FALSE_BOXES)
-        self._lookers = np.flatnonzero(table.box_counts)
-        question, worker = table.question[self._lookers], table.worker[self._lookers]
-        self._nobody = tally(question, worker, False, questions, workers)
+        self._boxed_answers = np.flatnonzero(table.box_counts)
+        question, worker = table.question[self._boxed_answers], table.worker[self._boxed_answers]
+        self._nobody = report_matrix(question, worker, False, questions, workers)
         self._drawers = np.maximum(np.bincount(question, minlength=questions), 1)
         typical_count = np.bincount(table.box_question, minlength=questions) / self._drawers
         self._chance = CHANCE * table.box_shares * typical_count[table.box_question]
 
-    def regroup(self, clusters: Clusters) -> None:
+    def set_clusters(self, clusters: Clusters) -> None:
         table, self._clusters = self._table, clusters
         questions, answers = len(table.questions), len(table.question)
         self._by_question = Grouping(clusters.question, questions)
@@ -57,38 +67,40 @@ class Objects:
             keys = cluster * answers + answer
             return np.asarray(drawn.take(np.searchsorted(drawn, keys), mode="clip") == keys)
 
-        cluster, row = pairs(clusters.question, table.question[self._lookers])
-        answer = self._lookers[row]
-        self._seen = tally(
+        cluster, row = pairs(clusters.question, table.question[self._boxed_answers])
+        answer = self._boxed_answers[row]
+        self._seen = report_matrix(
             cluster, table.worker[answer], drew(cluster, answer), len(clusters), len(table.workers)
         )
-        box, rival, _ = close_pairs(table, clusters.question, clusters.boxes, 0.5, _cover)
+        box, rival, _ = close_pairs(
+            table.box_question, table.boxes, clusters.question, clusters.boxes, 0.5, _cover
+        )
         passed_over = ~drew(rival, table.answer[box])
         self._rivals = box[passed_over], rival[passed_over]
 
         size, weight = np.log(area(clusters.boxes)), clusters.votes**2
         usual = total(clusters.question, weight * size, questions)[clusters.question]
         usual /= total(clusters.question, weight, questions)[clusters.question]
-        # A few objects, far off or half hidden, are missed by most of even a keen crowd.
-        self._prior = heavy_tailed_salience(SALIENCE_OF_SIZE * np.clip(size - usual, -3, 3), SALIENCE_SPREAD)
+        # A few objects, far off or half hidden, are missed by most of even a careful crowd.
+        self._prior = heavy_tailed_easiness(EASINESS_OF_SIZE * np.clip(size - usual, -3, 3), EASINESS_SPREAD)
         self._true = total(clusters.cluster, table.is_truth[table.box_worker], len(clusters)) > 0
         self._known = total(clusters.question, self._true, questions)[clusters.question] > 0
         self.probability = clusters.votes / self._drawers[clusters.question]
 
-    def weigh(self, density: Floats) -> None:
+    def e_step(self, density: Floats) -> None:
         """Set `probability` for each cluster and `unseen`, the objects nobody drew, for each question."""
         clusters, by_question = self._clusters, self._by_question
         cluster, count = clusters.cluster, len(clusters)
-        odds, self._salience = self._recall.explain(self._seen, self._prior)
+        odds, self._easiness = self._recall.posterior(self._seen, self._prior)
         fit = np.maximum(density / self._chance, WORST_FIT)
-        stray = self._false_rate[self._table.box_worker] + self._surprise
+        stray = self._false_rate[self._table.box_worker] + self._extra_false_rate
         # Every box but one is evidence of agreement.
-        odds -= total(cluster, np.log(1 / fit + ECHO / stray), count) * (1 - 1 / clusters.votes)
+        odds -= total(cluster, np.log(1 / fit + REPEAT / stray), count) * (1 - 1 / clusters.votes)
 
         alone = odds - total(cluster, np.log(stray), count)
         box, rival = self._rivals
         stronger = alone[rival] > alone[cluster[box]]
-        false = stray + BOTCHED * total(box, self.probability[rival] * stronger, len(cluster))
+        false = stray + MISPLACED * total(box, self.probability[rival] * stronger, len(cluster))
         self._stray_share = stray / false
         odds -= total(cluster, np.log(false), count)
 
@@ -103,11 +115,11 @@ class Objects:
         self._missed = by_question.total(missed)
         self.unseen = self._missed.sum(axis=1) + none * ALL_MISSED / some
 
-    def learn(self, presence: Floats) -> None:
+    def m_step(self, presence: Floats) -> None:
         table, clusters = self._table, self._clusters
         real = presence[clusters.question] * self.probability
-        found = self._seen.T @ (real.astype(np.float32)[:, None] * self._salience)
-        self._recall.learn(found + self._nobody.T @ (presence[:, None] * self._missed))
+        found = self._seen.T @ (real.astype(np.float32)[:, None] * self._easiness)
+        self._recall.m_step(found + self._nobody.T @ (presence[:, None] * self._missed))
 
         wrong = (presence[clusters.question] - real)[clusters.cluster]
         false = total(table.box_worker, wrong * self._stray_share, len(table.workers))
@@ -115,7 +127,7 @@ class Objects:
         chances = (self._nobody.T @ objects)[: len(table.workers)]
         crowd = (false.sum() + FALSE_BOXES * 5 * PRIOR_OBJECTS) / (chances.sum() + 5 * PRIOR_OBJECTS)
         self._false_rate = (false + crowd * PRIOR_OBJECTS) / (chances + PRIOR_OBJECTS)
-        self.wildness = np.log(self._false_rate / crowd)
+        self.false_box_ratio = np.log(self._false_rate / crowd)
 
 
 def _cover(first: Floats, second: Floats) -> Floats:

@@ -1,6 +1,6 @@
-"""What goes into a merge besides the answers, and what comes out."""
+"""What goes into a merge besides the answers, and what comes out. All of it is plain data."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from partloop.data.boxes import Box
@@ -12,15 +12,18 @@ class Evidence:
     """What is known apart from the crowd's answers."""
 
     trusted_workers: Collection[str] = ()
-    """Their answer settles a question, under every method."""
+    """Their answer settles a question, under every method. No name is trusted unless it is listed."""
     known: Sequence[Answer] = ()
-    """Examples and corrections. They outrank everyone, the last one first, and are checks on the workers."""
-    presence: Callable[[Mapping[Key, float]], Mapping[Key, float]] | None = None
-    """From the current probabilities of presence to the log-odds that the photos themselves give.
+    """Examples and corrections, under any worker's name. They outrank everyone, the last one first, and are
+    checks on the workers."""
+    presence: Mapping[Key, float] = field(default_factory=dict)
+    """A classifier's log-odds that the photo holds the category. Questions may be left out.
 
-    A question's log-odds must not depend on its own probability. Questions may be left out."""
+    Each must be a leave-one-out score: it must not depend on the answers to its own question."""
     detections: Mapping[Key, Sequence[tuple[Box, float]]] = field(default_factory=dict)
     """Boxes and their probabilities, from a detector that did not train on that photo."""
+    model_workers: Collection[str] = ()
+    """Workers that are models. They label only what no person has, and people's labels calibrate them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +43,16 @@ class Verdict:
     settled: bool
     """Whether another answer is not worth buying."""
     answers: int
+    needs_boxes: bool = False
+    """The category was reported present, but no box is accepted yet. It is no negative; its doubt is 1."""
+    by_model: bool = False
+    """The label rests on a model's answer, and is to be called model-labelled."""
 
 
 @dataclass(frozen=True, slots=True)
 class WorkerRecord:
     score: float
-    """From 0 to 1: the F1 of their answers against the merged labels. A right "no object" counts as a hit."""
+    """From 0 to 1: the F1 of their answers against the merged labels. A right answer with no box scores 1."""
     tasks: int
     careless: bool = False
     """Their answers are shown to say next to nothing about the photos."""
@@ -57,3 +64,7 @@ class Consensus:
 
     verdicts: dict[Key, Verdict]
     workers: dict[str, WorkerRecord]
+
+    def presence(self) -> dict[Key, float]:
+        """Each question's probability of presence, on which to fit the classifier of `Evidence.presence`."""
+        return {key: verdict.presence for key, verdict in self.verdicts.items()}

@@ -31,6 +31,8 @@ class Table:
     """Of each answer."""
     worker: Ints
     """Of each answer."""
+    unboxed: Flags
+    """Of each answer: it says "present" and has no box."""
     boxes: Floats
     answer: Ints
     """Of each box."""
@@ -72,6 +74,16 @@ class Table:
         """For each answer."""
         return np.bincount(self.answer, minlength=len(self.question))
 
+    @cached_property
+    def says_present(self) -> Flags:
+        """For each answer."""
+        return self.unboxed | (self.box_counts > 0)
+
+    @cached_property
+    def has_unboxed(self) -> Flags:
+        """For each question."""
+        return np.bincount(self.question[self.unboxed], minlength=len(self.questions)) > 0
+
 
 def tabulate(crowd: Sequence[Answer], truth: Sequence[Answer], detected: Sequence[Answer]) -> Table:
     answers = [*crowd, *truth, *detected]
@@ -89,9 +101,9 @@ def tabulate(crowd: Sequence[Answer], truth: Sequence[Answer], detected: Sequenc
 
     bad = ~((np.abs(boxes) < 1e9).all(axis=1) & (boxes[:, 2:] - boxes[:, :2] > 1e-9).all(axis=1))
     if bad.any():
-        culprit = ordered[owner[bad][0]]
+        invalid = ordered[owner[bad][0]]
         raise PartloopError(
-            f"{culprit.worker}'s box {boxes[bad][0].tolist()} on {culprit.image} is not valid: "
+            f"{invalid.worker}'s box {boxes[bad][0].tolist()} on {invalid.image} is not valid: "
             "give pixels, under a billion, with x1 < x2 and y1 < y2"
         )
 
@@ -101,7 +113,8 @@ def tabulate(crowd: Sequence[Answer], truth: Sequence[Answer], detected: Sequenc
     stated = [index for index, answer in enumerate(ordered) if answer.size]
     size[image[question[stated]]] = np.reshape([ordered[index].size or () for index in stated], (-1, 2))
     category = _number(category for _, category in questions)[1]
-    return Table(questions, workers, category, size[image], question, worker, boxes, owner)
+    unboxed = np.array([answer.unboxed and not answer.boxes for answer in ordered], dtype=bool)
+    return Table(questions, workers, category, size[image], question, worker, unboxed, boxes, owner)
 
 
 def _number(names: Iterable[Name]) -> tuple[list[Name], Ints]:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from partloop.consensus.clusters import Clusters, close_pairs, cluster_boxes, match_answers
+from partloop.consensus.clusters import Clusters, cluster_boxes, match_answers
 from partloop.consensus.estimate import Estimate
-from partloop.consensus.groups import Grouping, Ints, largest, winners
+from partloop.consensus.groups import Grouping, Ints, largest, total, winners
+from partloop.consensus.overlaps import close_pairs
 from partloop.consensus.table import Table
 from partloop.data.boxes import Floats, area
 
@@ -22,7 +23,7 @@ def paper(table: Table) -> Estimate:
     kept = winners(table.answer, area(table.boxes))
     kept = kept[area(table.boxes[kept]) >= MIN_AREA * table.photo_size[table.box_question[kept]].prod(axis=1)]
     yes = np.bincount(table.box_question[kept], minlength=count)
-    no = np.bincount(table.question[table.box_counts == 0], minlength=count)
+    no = np.bincount(table.question[~table.says_present], minlength=count)
     question = np.flatnonzero(yes)
     means = Grouping(table.box_question[kept], count).total(table.boxes[kept])[question] / yes[question, None]
     return _count_votes(table, question, means, yes[question], yes + no, ties_win=True)
@@ -30,7 +31,7 @@ def paper(table: Table) -> Estimate:
 
 def majority(table: Table) -> Estimate:
     """Cluster the boxes, keep the clusters that most workers drew, and take their median."""
-    return _count_clusters(table, cluster_boxes(table, np.zeros(len(table.boxes))))
+    return _count_clusters(table, cluster_boxes(table, np.zeros(len(table.workers))))
 
 
 def mean_shift(table: Table) -> Estimate:
@@ -38,10 +39,10 @@ def mean_shift(table: Table) -> Estimate:
 
     Each answer pulls with its nearest box alone. The climb starts from the clusters' medians.
     """
-    starts = cluster_boxes(table, np.zeros(len(table.boxes)))
+    starts = cluster_boxes(table, np.zeros(len(table.workers)))
     modes = starts.boxes.copy()
     for _ in range(5):
-        box, mode, closeness = close_pairs(table, starts.question, modes, BANDWIDTH)
+        box, mode, closeness = close_pairs(table.box_question, table.boxes, starts.question, modes, BANDWIDTH)
         links = match_answers(table, box, mode, closeness + np.log(starts.votes[mode]))
         by_mode = Grouping(mode[links], len(modes))
         votes = np.bincount(mode[links], minlength=len(modes))
@@ -50,7 +51,7 @@ def mean_shift(table: Table) -> Estimate:
 
 
 def _count_clusters(table: Table, clusters: Clusters) -> Estimate:
-    voters = np.bincount(table.question)
+    voters = np.bincount(table.question[~table.unboxed], minlength=len(table.questions))
     return _count_votes(table, clusters.question, clusters.boxes, clusters.votes, voters, ties_win=False)
 
 
@@ -60,13 +61,15 @@ def _count_votes(
     count = len(table.questions)
     share = votes / voters[question]
     doubt = largest(question, np.minimum(share, 1 - share), count)
+    # "Present, not boxed" is a vote on presence, and abstains on the boxes.
+    said_present = total(table.question, table.says_present, count) / np.bincount(table.question)
     return Estimate(
         question=question,
         boxes=boxes,
         probability=share,
         accepted=share >= 0.5 if ties_win else share > 0.5,
         disputed=(share == 0.5) & (not ties_win),
-        presence=largest(question, share, count),
+        presence=np.maximum(largest(question, share, count), said_present * table.has_unboxed),
         completeness=np.ones(count),
         doubt=doubt,
         settled=np.rint(voters * (1 - 2 * doubt)) >= MIN_VOTES,

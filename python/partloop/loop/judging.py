@@ -1,7 +1,7 @@
 """From answers to labels, with the photos' looks and the detector as further witnesses."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -60,7 +60,9 @@ class Judge:
     def merge(self, answers: Sequence[Answer]) -> Consensus:
         """What these answers boxed is also what photos are compared with from here on."""
         self._likeness.observe(answers)
-        return _merge(self._settings, answers, self.hints, self.sightings)
+        first = _merge(self._settings, answers, {}, self.sightings)
+        hints = self.hints(first.presence())
+        return _merge(self._settings, answers, hints, self.sightings) if hints else first
 
     def hints(self, beliefs: Mapping[Key, float]) -> dict[Key, float]:
         """For each question, the log-odds that the other photos' labels give it."""
@@ -117,7 +119,7 @@ def beliefs_of(consensus: Consensus) -> dict[Key, float]:
 def _merge(
     settings: Settings,
     answers: Iterable[Answer],
-    hints: Callable[[Mapping[Key, float]], Mapping[Key, float]],
+    hints: Mapping[Key, float],
     sightings: Sightings,
 ) -> Consensus:
     detections = {key: [(seen.box, seen.probability) for seen in found] for key, found in sightings.items()}
@@ -130,7 +132,7 @@ def stored_consensus(project: "Project") -> Consensus:
     """Every answer merged under the last round's evidence, which needs neither backbone nor detector."""
     store = project.store
     hints = {(image, category): odds for (image, category), odds in store.kept("loop/hints").get("", [])}
-    return _merge(project.settings, store.answers(), lambda _: hints, kept_sightings(store, "votes"))
+    return _merge(project.settings, store.answers(), hints, kept_sightings(store, "votes"))
 
 
 def is_set_aside(settings: Settings, verdict: Verdict) -> bool:
