@@ -105,9 +105,7 @@ def _channels(weights: Path) -> int:
 
 
 def _unknown_network(weights: Path) -> PartloopError:
-    return PartloopError(
-        f"{weights} is not DINOv2, MobileNetV3 or VGG-16; give any other network as an ONNX file"
-    )
+    return PartloopError(f"{weights} is not DINOv2, MobileNetV3 or VGG-16; give other networks as ONNX files")
 
 
 def _published_graph(name: str, identity: str) -> bytes:
