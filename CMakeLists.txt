@@ -20,6 +20,7 @@ if(SKBUILD)
     add_dependencies(partloop_modules ${name})
   endfunction()
 
-  partloop_add_module(_core bindings/core.cpp bindings/model.cpp bindings/kernels.cpp bindings/train.cpp)
+  partloop_add_module(_core
+    bindings/core.cpp bindings/evaluate.cpp bindings/model.cpp bindings/kernels.cpp bindings/train.cpp)
   partloop_add_module(_context bindings/context.cpp)
 endif()

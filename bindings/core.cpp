@@ -65,5 +65,6 @@ PYBIND11_MODULE(_core, module) {
   module.def("use_instruction_set", use_instruction_set, py::arg("name"));
   bindings::bind_model(module);
   bindings::bind_training(module);
+  bindings::bind_evaluation(module);
   bindings::bind_kernels(module);
 }

@@ -8,6 +8,7 @@ namespace partloop::bindings {
 
 void bind_model(py::module_& module);
 void bind_training(py::module_& module);
+void bind_evaluation(py::module_& module);
 void bind_kernels(py::module_& module);
 
 /// A view of (height, width, 3 or 4) or (height, width) bytes whose pixels are packed within each row.

@@ -41,6 +41,19 @@ void bind_structure(py::module_& module) {
       .def_readonly("prior", &Component::prior)
       .def_readonly("regression", &Component::regression);
 
+  py::class_<Validation>(module, "Validation")
+      .def_readonly("photos", &Validation::photos)
+      .def_readonly("boxes", &Validation::boxes)
+      .def_readonly("ap", &Validation::ap)
+      .def_readonly("ap50", &Validation::ap50)
+      .def_readonly("ap75", &Validation::ap75)
+      .def_property_readonly("curve", [](const Validation& self) {
+        std::vector<std::tuple<float, float, float, float>> rows;
+        for (const Validation::Point& point : self.curve)
+          rows.emplace_back(point.score, point.precision, point.recall, point.expected_precision);
+        return rows;
+      });
+
   py::class_<Category>(module, "Category")
       .def(py::init([](std::string name, std::vector<Component> components, float threshold, int interval,
                        int pad_x, int pad_y, float smallest) {
@@ -59,6 +72,9 @@ void bind_structure(py::module_& module) {
       .def_readonly("threshold", &Category::threshold)
       .def_readonly("slope", &Category::slope)
       .def_readonly("offset", &Category::offset)
+      .def("probability", probability, "score"_a)
+      .def("score_at", score_at, "probability"_a)
+      .def_readonly("validation", &Category::validation)
       .def_readonly("reach", &Category::reach)
       .def_readonly("smallest", &Category::smallest)
       .def_readonly("max_iou", &Category::max_iou)
@@ -74,8 +90,9 @@ void bind_structure(py::module_& module) {
 void bind_model(py::module_& module) {
   bind_structure(module);
   py::class_<DetectOptions>(module, "DetectOptions")
-      .def(py::init<std::optional<float>, int, bool, int, int>(), "threshold"_a = py::none(), "top"_a = 0,
-           "exact"_a = false, "interval"_a = 0, "threads"_a = 1);
+      .def(py::init<std::optional<float>, int, bool, int, int, std::vector<float>>(),
+           "threshold"_a = py::none(), "top"_a = 0, "exact"_a = false, "interval"_a = 0, "threads"_a = 1,
+           "thresholds"_a = std::vector<float>{});
 
   py::class_<Detector>(module, "Detector")
       .def(
@@ -105,6 +122,15 @@ void bind_model(py::module_& module) {
             return Detector(std::move(model));
           },
           "weights"_a)
+      .def(
+          "with_thresholds",
+          [](const Detector& self, const std::vector<float>& thresholds) {
+            Model model = self.model();
+            for (std::size_t i = 0; i < model.categories.size(); ++i)
+              model.categories[i].threshold = thresholds.at(i);
+            return Detector(std::move(model));
+          },
+          "thresholds"_a)
       .def_property_readonly("rescored",
                              [](const Detector& self) { return !self.model().rescorings.empty(); })
       .def("to_bytes", [](const Detector& self) { return py::bytes(serialize(self.model())); })

@@ -42,6 +42,7 @@ set(sources
   src/detect/search.cpp
   src/detect/star.cpp
   src/detect/suppress.cpp
+  src/evaluate/matching.cpp
   src/features/feature_map.cpp
   src/features/grid.cpp
   src/features/picture.cpp

@@ -8,6 +8,7 @@ _Floats = NDArray[np.float32]
 _Pixels = NDArray[np.uint8]
 _Found = tuple[list[int], _Floats, _Floats, _Floats, list[_Floats]]
 
+COCO_IOUS: list[float]
 HOG_MIRROR: list[int]
 
 def instruction_sets() -> list[str]: ...
@@ -38,6 +39,14 @@ class Component:
     prior: list[float]
     regression: list[float]
 
+class Validation:
+    photos: int
+    boxes: int
+    ap: float
+    ap50: float
+    ap75: float
+    curve: list[tuple[float, float, float, float]]
+
 class Category:
     def __init__(
         self,
@@ -54,6 +63,9 @@ class Category:
     threshold: float
     slope: float
     offset: float
+    def probability(self, score: float) -> float: ...
+    def score_at(self, probability: float) -> float: ...
+    validation: Validation
     reach: int
     smallest: float
     max_iou: float
@@ -71,6 +83,7 @@ class DetectOptions:
         exact: bool = ...,
         interval: int = ...,
         threads: int = ...,
+        thresholds: Sequence[float] = ...,
     ) -> None: ...
 
 class Detector:
@@ -84,6 +97,7 @@ class Detector:
     @staticmethod
     def combine(detectors: Sequence[Detector]) -> Detector: ...
     def with_rescoring(self, weights: Sequence[ArrayLike]) -> Detector: ...
+    def with_thresholds(self, thresholds: Sequence[float]) -> Detector: ...
     def to_bytes(self) -> bytes: ...
     rescored: bool
     categories: list[Category]
@@ -128,6 +142,15 @@ class Trainer:
         progress: Callable[[float], None],
     ) -> TrainResult: ...
 
+def match_boxes(
+    found: ArrayLike,
+    found_groups: ArrayLike,
+    truth: ArrayLike,
+    true_groups: ArrayLike,
+    kinds: ArrayLike,
+    ious: Sequence[float],
+) -> NDArray[np.int32]: ...
+def interpolated_precisions(right: ArrayLike, objects: float) -> list[float]: ...
 def hog(pixels: _Pixels, cell_size: int) -> _Floats: ...
 def pyramid(pixels: _Pixels, interval: int = ..., threads: int = ...) -> list[_Floats]: ...
 def correlate(features: ArrayLike, filters: Sequence[ArrayLike], direct: bool = ...) -> list[_Floats]: ...

@@ -116,7 +116,7 @@ def test_boxes_are_in_the_upright_photo(hog_model, hog_file, pizza, tmp_path):
 def test_evaluate_prints_the_librarys_scores(hog_model, hog_file, drawn, unseen):
     expected = partloop.evaluate(hog_model, unseen)
     (printed,) = lines(run("evaluate", hog_file, drawn / "test.json", "--json"))
-    assert set(printed["mean"]) == {"ap50", "precision", "recall", "f"}
+    assert set(printed["mean"]) == {"ap", "ap50", "ap75", "precision", "recall", "f", "paper"}
     assert printed["mean"] == asdict(expected.mean)
     assert printed["categories"] == {name: asdict(scores) for name, scores in expected.categories.items()}
     assert (

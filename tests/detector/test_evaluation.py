@@ -22,57 +22,73 @@ def found(*rows, label="rice"):
 
 
 def score(*photos, checked=None):
-    """(AP, precision, recall, F) at a threshold of 0, for pairs of truth and detections."""
+    """The scores at a threshold of 0, for pairs of truth and detections."""
     labelled = [
         LabelledPhoto(str(index), annotations=truth, checked=checked)
         for index, (truth, _) in enumerate(photos)
     ]
     detections = {str(index): some for index, (_, some) in enumerate(photos)}
-    return pytest.approx(astuple(score_detections(detections, Labels(["rice"], labelled), {"rice": 0}).mean))
+    return score_detections(detections, Labels(["rice"], labelled), {"rice": 0}).mean
 
 
-def test_one_verdict_a_photo_and_interpolated_precision():
+def all_are(value, scores):
+    return {*astuple(scores)[:-1], *astuple(scores.paper)} == {value}
+
+
+def test_every_box_counts_and_the_paper_takes_one_verdict_a_photo():
     # By score: right, wrong, wrong, right, right, with one object of four never found.
-    assert score(
+    scores = score(
         (rice(HERE), found((0.9, HERE))),
         ([], found((0.8, HERE))),
         (rice(HERE), found((0.7, NOWHERE), (0.6, HERE))),
         (rice(HERE), found((-0.5, HERE))),
         (rice(HERE), found()),
         ([], found()),
-    ) == ((1 + 3 / 5 + 3 / 5) / 4, 1 / 3, 1 / 3, 1 / 3)
+    )
+    assert (scores.precision, scores.recall, scores.f) == (0.5, 0.5, 0.5)
+    assert scores.ap50 == pytest.approx((26 + 50 * 3 / 5) / 101)
+    assert astuple(scores.paper) == pytest.approx((1 / 3,) * 3)
 
 
-def test_a_repeat_is_wrong_for_ap_only():
-    assert score((rice(HERE, THERE), found((3, HERE), (2, HERE), (1, THERE)))) == ((1 + 2 / 3) / 2, 1, 1, 1)
+def test_a_repeat_is_wrong_except_for_the_paper():
+    scores = score((rice(HERE, THERE), found((3, HERE), (2, HERE), (1, THERE))))
+    assert (scores.precision, scores.recall, scores.paper.f) == (2 / 3, 1, 1)
+
+
+def test_precision_counts_boxes_beyond_cocos_hundred():
+    assert score((rice(HERE), found((2, HERE), *[(1, THERE)] * 199))).precision == 1 / 200
+
+
+def test_a_crowded_photo_can_reach_an_ap_of_one():
+    grid = [(x, y, x + 8, y + 8) for x in range(0, 600, 10) for y in range(0, 600, 10)]
+    assert all_are(1, score((rice(*grid), found(*((1, box) for box in grid)))))
 
 
 def test_an_iou_of_a_half_is_enough():
-    assert score((rice(HERE), found((1, (0, 0, 10, 5))))) == (1, 1, 1, 1)
-    assert score((rice(HERE), found((1, (0, 0, 10, 4.9))))) == (0, 0, 0, 0)
+    half = score((rice(HERE), found((1, (0, 0, 10, 5)))))
+    assert (half.f, half.ap50, half.ap75, half.ap) == pytest.approx((1, 1, 0, 0.1))
+    assert all_are(0, score((rice(HERE), found((1, (0, 0, 10, 4.9))))))
 
 
 def test_ignored_boxes_count_neither_for_nor_against():
     ignored = rice(THERE, ignore=True)
-    assert score((rice(HERE) + ignored, found((3, THERE), (2, THERE), (1, HERE))), (ignored, found())) == (
-        1,
-        1,
-        1,
-        1,
-    )
+    photos = (rice(HERE) + ignored, found((3, THERE), (2, THERE), (1, HERE))), (ignored, found())
+    assert all_are(1, score(*photos))
 
 
 def test_a_photo_that_was_not_checked_does_not_count():
-    assert score((rice(HERE), found((1, HERE))), ([], found((2, HERE))), checked={}) == (1, 1, 1, 1)
+    assert all_are(1, score((rice(HERE), found((1, HERE))), ([], found((2, HERE))), checked={}))
 
 
-def test_the_mean_is_unweighted_and_categories_are_kept_apart():
+def test_the_mean_is_unweighted_and_leaves_out_what_cannot_be_scored():
     photos = [LabelledPhoto(name, annotations=rice(HERE)) for name in "abc"]
-    photos.append(LabelledPhoto("d", annotations=[Annotation("soup", HERE)]))
+    photos.append(LabelledPhoto("d", annotations=[Annotation("soup", HERE), Annotation("egg", THERE)]))
     detections = dict.fromkeys("abc", found((2, HERE))) | {"d": found((-1, HERE))}
-    result = score_detections(detections, Labels(["rice", "soup"], photos), {"rice": 0, "soup": 0})
-    assert astuple(result.categories["soup"]) == (0, 0, 0, 0)
-    assert astuple(result.mean) == (0.5, 0.5, 0.5, 0.5)
+    thresholds = {"rice": 0, "soup": 0, "tea": 0}
+    result = score_detections(detections, Labels(["rice", "soup", "egg"], photos), thresholds)
+    assert all_are(0, result.categories["soup"])
+    assert all_are(0.5, result.mean)
+    assert result.unscored == {"tea": "no boxes to score against", "egg": "no detector"}
 
 
 def test_labels_of_other_things_are_refused():

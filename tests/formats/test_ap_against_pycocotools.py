@@ -45,12 +45,12 @@ def test_ap_is_that_of_pycocotools(tmp_path, seed):
     write_coco_results(results, tmp_path / "found.json", CATEGORIES, labels)
     truth = COCO(tmp_path / "truth.json")
     theirs = COCOeval(truth, truth.loadRes(str(tmp_path / "found.json")), "bbox")
-    # With this many recall points, COCO's sampled AP is the all-point AP.
-    theirs.params.recThrs = np.linspace(0, 1, 20_001)
-    theirs.params.iouThrs, theirs.params.maxDets = np.array([0.5]), [100]
-    theirs.params.areaRng = theirs.params.areaRng[:1]
     theirs.evaluate()
     theirs.accumulate()
-    expected = theirs.eval["precision"][0, :, :, 0, 0].mean(axis=0)
-    assert expected.min() > 0.1
-    assert [ours.categories[name].ap50 for name in CATEGORIES] == pytest.approx(expected, abs=1e-4)
+    for index, name in enumerate(CATEGORIES):
+        by_iou = theirs.eval["precision"][:, :, index, 0, -1].mean(axis=1)
+        scores = ours.categories[name]
+        assert by_iou[5] > 0.02
+        assert (scores.ap, scores.ap50, scores.ap75) == pytest.approx(
+            (by_iou.mean(), *by_iou[[0, 5]]), abs=1e-6
+        )

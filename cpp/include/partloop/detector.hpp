@@ -30,6 +30,8 @@ struct DetectOptions {
   /// HOG pyramid levels in an octave. 0: the model's own.
   int interval = 0;
   int threads = 1;
+  /// If not empty, the lowest score for each category, in place of `threshold`. See `score_at`.
+  std::vector<float> thresholds{};
 };
 
 class Scanner;

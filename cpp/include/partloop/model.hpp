@@ -73,6 +73,18 @@ struct TrainingMemory {
   std::int32_t boxes_at_cold_start = 0;
 };
 
+/// What cross-validation found for a category. Detection does not use it.
+struct Validation {
+  /// The precision and recall, at IoU 0.5, of the held-out detections down to a score.
+  struct Point {
+    float score = 0, precision = 0, recall = 0;
+    float expected_precision = 0;  ///< Their mean probability.
+  };
+  std::int32_t photos = 0, boxes = 0;  ///< Trained on. 0 if unknown.
+  float ap = 0, ap50 = 0, ap75 = 0;
+  std::vector<Point> curve;  ///< By falling score. Empty if nothing could be held out.
+};
+
 struct Category {
   std::string name;
   std::vector<Component> components;
@@ -87,6 +99,7 @@ struct Category {
   /// probability = 1 / (1 + exp(-(slope * score + offset))). A slope of 0 means "not calibrated".
   float slope = 0, offset = 0;
   TrainingMemory memory;
+  Validation validation;
 };
 
 struct Model {
@@ -100,6 +113,9 @@ struct Model {
 
 /// The probability that a detection with this score is right; NaN if the category is not calibrated.
 float probability(const Category& category, float score);
+
+/// The score at which a detection has this probability. Throws Error if the category is not calibrated.
+float score_at(const Category& category, double probability);
 
 /// Throws Error unless the model is consistent, finite and within the limits.
 void validate(const Model& model);

@@ -15,7 +15,12 @@ namespace {
 
 constexpr int kMaxInterval = 64;
 
-void validate(const DetectOptions& options) {
+void validate(const DetectOptions& options, const Model& model) {
+  const std::vector<float>& each = options.thresholds;
+  if ((!each.empty() && each.size() != model.categories.size()) ||
+      std::any_of(each.begin(), each.end(), [](float value) { return std::isnan(value); })) {
+    throw Error("thresholds must have a number for each category");
+  }
   if (options.threshold && std::isnan(*options.threshold)) throw Error("the threshold is not a number");
   if (options.top < 0) throw Error("top must not be negative");
   if (options.threads < 1) throw Error("threads must be 1 or more");
@@ -29,8 +34,9 @@ float smallest_wanted(Features features, const Category& category, const DetectO
   return options.exact && features == Features::kHog ? 0 : category.smallest;
 }
 
-float lowest_wanted(const Category& category, const DetectOptions& options) {
-  return options.threshold.value_or(options.top > 0 ? kNoThreshold : category.threshold);
+float lowest_wanted(const Model& model, int category, const DetectOptions& options) {
+  if (!options.thresholds.empty()) return options.thresholds[category];
+  return options.threshold.value_or(options.top > 0 ? kNoThreshold : model.categories[category].threshold);
 }
 
 // Runs `open(category)` and searches the result, for every category.
@@ -44,7 +50,7 @@ std::vector<Detection> find_all(const Model& model, const DetectOptions& options
     const Category& category = model.categories[index];
     const auto search = open(index);
     Query query;
-    query.threshold = lowest_wanted(category, options);
+    query.threshold = lowest_wanted(model, index, options);
     query.top = options.top;
     widen_for_rescoring(model, index, query);
     query.effort = options.exact ? Effort::kFull : Effort::kDefault;
@@ -59,7 +65,7 @@ std::vector<Detection> find_all(const Model& model, const DetectOptions& options
   for (const context::Rescoring& rescoring : model.rescorings) {
     rescore(model, rescoring, photo.width, photo.height, found);
     for (int index = rescoring.first; index < rescoring.first + rescoring.count; ++index) {
-      keep_best(found[index], lowest_wanted(model.categories[index], options), options.top);
+      keep_best(found[index], lowest_wanted(model, index, options), options.top);
     }
   }
   std::vector<Detection> all;
@@ -81,7 +87,7 @@ std::vector<Detection> Detector::detect(const Image& image, const DetectOptions&
   if (model_->features != Features::kHog)
     throw Error("a deep model takes its backbone's features, not pixels");
   validate(image);
-  validate(options);
+  validate(options, *model_);
   int interval = options.interval, first = std::numeric_limits<int>::max();
   for (const Category& category : model_->categories) {
     if (options.interval == 0) interval = std::max(interval, category.pyramid.interval);
@@ -108,7 +114,7 @@ std::vector<int> Detector::resolutions() const {
 
 std::vector<Detection> Detector::detect(const std::vector<Grid>& grids, const DetectOptions& options) const {
   if (model_->features != Features::kDeep) throw Error("a HOG model takes pixels, not a backbone's features");
-  validate(options);
+  validate(options, *model_);
   const auto needed = resolutions();
   if (grids.size() != needed.size()) {
     throw Error("the model needs " + std::to_string(needed.size()) + " feature grids, not " +

@@ -93,6 +93,16 @@ void validate(const Category& category, Features features) {
                 within(negative.window.component, 0, category.components.size() - 1.0),
             "a hard negative refers to nothing");
   }
+  const Validation& held_out = category.validation;
+  const auto shares = [](std::initializer_list<float> values) {
+    return std::all_of(values.begin(), values.end(), [](float value) { return within(value, 0, 1); });
+  };
+  require(shares({held_out.ap, held_out.ap50, held_out.ap75}), "a cross-validated score is out of range");
+  for (const Validation::Point& point : held_out.curve) {
+    require(
+        within(point.score, -1e9, 1e9) && shares({point.precision, point.recall, point.expected_precision}),
+        "the held-out precision curve is out of range");
+  }
 }
 
 }  // namespace
@@ -100,6 +110,14 @@ void validate(const Category& category, Features features) {
 float probability(const Category& category, float score) {
   if (category.slope == 0) return std::numeric_limits<float>::quiet_NaN();
   return 1 / (1 + std::exp(-(category.slope * score + category.offset)));
+}
+
+float score_at(const Category& category, double probability) {
+  if (category.slope == 0) {
+    throw Error("'" + category.name + "' was imported without probabilities; give a threshold on its score");
+  }
+  const double odds = std::clamp(probability / (1 - probability), 1e-6, 1e9);
+  return static_cast<float>((std::log(odds) - category.offset) / category.slope);
 }
 
 void validate(const Model& model) {

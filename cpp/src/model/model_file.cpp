@@ -1,5 +1,7 @@
-// The model file: "PARTLOOP", a version, the fields in the order of `fields` below, and a checksum.
+// The model file: "PARTLOOP", a version, a list of named sections, and a checksum of all that.
 // Numbers are little-endian and four bytes long (digests: eight); a list or a text starts with its length.
+// Version 1 has the contents of the sections "detector" and "context" in place of the list.
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <type_traits>
@@ -14,13 +16,36 @@ namespace {
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 
 constexpr std::string_view kMagic = "PARTLOOP";
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint32_t kVersion = 2;
 constexpr std::streamoff kMaxFileBytes = std::streamoff{2} << 30;
 
 template <class T>
 constexpr bool kPlain = std::is_arithmetic_v<T> || std::is_enum_v<T> || std::is_same_v<T, Prior>;
 
-// The one description of the layout, for writing (where `item` is const) and for reading.
+enum class Need : std::uint32_t {
+  kOptional,  // A release that does not know the section skips it.
+  kRequired,  // It changes what is detected, so such a release refuses the file.
+};
+
+struct Section {
+  std::string name;
+  Need need = Need::kRequired;
+  std::string content;
+};
+
+// Every section: its name, whether readers must know it, whether this model has it, and its content.
+// A released section never changes. New fields, those of each category too, go in a new one.
+template <class Visit, class AnyModel>
+void sections(AnyModel& model, Visit section) {
+  section("detector", Need::kRequired, true,
+          [&](auto& io) { io(model.features, model.backbone, model.backbone_identity, model.categories); });
+  section("context", Need::kRequired, !model.rescorings.empty(), [&](auto& io) { io(model.rescorings); });
+  section("validation", Need::kOptional, true, [&](auto& io) {
+    for (auto& category : model.categories) io(category.validation);
+  });
+}
+
+// The one description of each type's layout, for writing (where `item` is const) and for reading.
 template <class Archive, class Item>
 void fields(Archive& io, Item& item) {
   using T = std::remove_const_t<Item>;
@@ -39,11 +64,15 @@ void fields(Archive& io, Item& item) {
     io(item.grid.patches, item.grid.projection, item.grid.min_aspect, item.grid.max_aspect);
     io(item.max_iou, item.max_cover, item.threshold, item.slope, item.offset);
     io(item.memory.photos, item.memory.hard_negatives, item.memory.boxes_at_cold_start);
+  } else if constexpr (std::is_same_v<T, Validation::Point>) {
+    io(item.score, item.precision, item.recall, item.expected_precision);
+  } else if constexpr (std::is_same_v<T, Validation>) {
+    io(item.photos, item.boxes, item.ap, item.ap50, item.ap75, item.curve);
   } else if constexpr (std::is_same_v<T, context::Rescoring>) {
     io(item.first, item.count, item.width, item.own, item.other, item.geometry, item.output);
   } else {
-    static_assert(std::is_same_v<T, Model>);
-    io(item.features, item.backbone, item.backbone_identity, item.categories, item.rescorings);
+    static_assert(std::is_same_v<T, Section>);
+    io(item.name, item.need, item.content);
   }
 }
 
@@ -81,6 +110,10 @@ struct Reader {
     (read(items), ...);
   }
 
+  void finish() const {
+    if (!bytes.empty()) throw Error("the model file is damaged: it has bytes left over");
+  }
+
   const char* take(std::size_t count) {
     if (count > bytes.size()) throw Error("the model file is damaged: it ends too soon");
     const char* start = bytes.data();
@@ -114,12 +147,39 @@ void require_magic(std::string_view bytes) {
   if (bytes.substr(0, kMagic.size()) != kMagic) throw Error("this is not a partloop model file");
 }
 
+Model from_sections(std::vector<Section> stored) {
+  Model model;
+  sections(model, [&](std::string_view name, Need, bool, auto content) {
+    const auto found =
+        std::find_if(stored.begin(), stored.end(), [&](const Section& one) { return one.name == name; });
+    if (found == stored.end()) return;
+    Reader reader{found->content};
+    content(reader);
+    reader.finish();
+    stored.erase(found);
+  });
+  for (const Section& unknown : stored) {
+    if (unknown.need != Need::kOptional) {
+      throw Error("the model file has a section '" + unknown.name.substr(0, 40) +
+                  "' that this release does not know; upgrade partloop");
+    }
+  }
+  return model;
+}
+
 }  // namespace
 
 std::string serialize(const Model& model) {
   validate(model);
+  std::vector<Section> stored;
+  sections(model, [&](const char* name, Need need, bool present, auto content) {
+    if (!present) return;
+    Writer writer;
+    content(writer);
+    stored.push_back({name, need, std::move(writer.bytes)});
+  });
   Writer writer{std::string(kMagic)};
-  writer(kVersion, model);
+  writer(kVersion, stored);
   writer(digest(writer.bytes.data(), writer.bytes.size()));
   return std::move(writer.bytes);
 }
@@ -129,16 +189,24 @@ Model deserialize(std::string_view bytes) {
   Reader reader{bytes.substr(kMagic.size())};
   std::uint32_t version = 0;
   reader(version);
-  if (version != kVersion) {
-    throw Error("the model file has format version " + std::to_string(version) + ", and this release reads " +
-                std::to_string(kVersion) + "; upgrade partloop");
+  if (version < 1 || version > kVersion) {
+    throw Error("the model file has format version " + std::to_string(version) +
+                ", and this release reads up to " + std::to_string(kVersion) + "; upgrade partloop");
   }
   Model model;
+  std::vector<Section> stored;
+  if (version == 1) {
+    reader(model.features, model.backbone, model.backbone_identity, model.categories, model.rescorings);
+  } else {
+    reader(stored);
+  }
   std::uint64_t checksum = 0;
-  reader(model, checksum);
-  if (!reader.bytes.empty() || checksum != digest(bytes.data(), bytes.size() - sizeof checksum)) {
+  reader(checksum);
+  reader.finish();
+  if (checksum != digest(bytes.data(), bytes.size() - sizeof checksum)) {
     throw Error("the model file is damaged: its checksum does not match");
   }
+  if (version > 1) model = from_sections(std::move(stored));
   validate(model);
   return model;
 }

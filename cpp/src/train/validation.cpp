@@ -3,76 +3,79 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/geometry.hpp"
 #include "detect/suppress.hpp"
+#include "evaluate/matching.hpp"
 
 namespace partloop {
 namespace {
 
-struct Verdict {
-  float score, weight;
-  bool right;
-  bool best_in_photo, photo_has_object;
+constexpr std::size_t kCurvePoints = 256;
+
+// Labels count by their weights, and wrong detections by that of their photo's background.
+struct Ranking {
+  std::vector<ScoredBox> boxes;  // Best first.
+  double objects = 0;
+
+  double ap() const { return average_precision(boxes, objects); }
 };
 
-struct Tally {
-  std::vector<Verdict> verdicts;  // Best first.
-  double objects = 0, photos_with_objects = 0;
-};
-
-Tally judge(const Job& job, const HeldOut& held_out, const std::vector<int>& photos) {
-  Tally tally;
+Ranking rank(const Job& job, const HeldOut& held_out, const std::vector<int>& photos, double min_iou = 0.5) {
+  Ranking ranking;
   for (int index : photos) {
     const JobPhoto& photo = job.photos[index];
-    float surest = 0;
+    std::vector<TrueBox> truth;
     for (const LabelledBox& label : photo.boxes) {
-      if (!label.ignore) tally.objects += label.weight, surest = std::max(surest, label.weight);
+      truth.push_back({label.box, label.ignore ? TruthKind::kIgnoredRegion : TruthKind::kObject});
+      if (!label.ignore) ranking.objects += label.weight;
     }
-    tally.photos_with_objects += surest;
-    const Query unlabelled = background_query(photo, 1);
-    std::vector<bool> taken(photo.boxes.size());
-    for (const Detection& detection : held_out[index]) {
-      Verdict verdict{detection.score, unlabelled.admits(detection.box) ? photo.background : 0, false,
-                      &detection == &held_out[index][0], photo.objects > 0};
-      for (std::size_t b = 0; b < photo.boxes.size() && !verdict.right; ++b) {
-        if (taken[b] || photo.boxes[b].ignore || iou(detection.box, photo.boxes[b].box) < 0.5f) continue;
-        taken[b] = verdict.right = true;
-        verdict.weight = photo.boxes[b].weight;
-      }
-      if (verdict.weight > 0) tally.verdicts.push_back(verdict);
+    std::vector<Box> found;
+    for (const Detection& detection : held_out[index]) found.push_back(detection.box);
+    const std::vector<int> matches = Matcher(std::move(truth)).match(found, min_iou);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      const LabelledBox* label = matches[i] == Matcher::kUnmatched ? nullptr : &photo.boxes[matches[i]];
+      const float weight = !label ? photo.background : label->ignore ? 0 : label->weight;
+      if (weight > 0) ranking.boxes.push_back({held_out[index][i].score, weight, label != nullptr});
     }
   }
-  std::stable_sort(tally.verdicts.begin(), tally.verdicts.end(),
-                   [](const Verdict& a, const Verdict& b) { return a.score > b.score; });
-  return tally;
+  sort_by_score(ranking.boxes);
+  return ranking;
 }
 
 double sigmoid(double value) { return 1 / (1 + std::exp(-value)); }
 
-// A blend of F over objects and F over photos (one verdict each, as the paper scores). Scores are blurred,
-// so that the threshold settles in the middle of a gap and not against one example.
-double blurred_f(const Tally& tally, double threshold, double blur) {
-  double right = 0, wrong = 0, right_photos = 0, wrong_photos = 0, answered = 0;
-  for (const Verdict& verdict : tally.verdicts) {
-    const double shown = verdict.weight * sigmoid((verdict.score - threshold) / blur);
-    (verdict.right ? right : wrong) += shown;
-    if (!verdict.best_in_photo) continue;
-    (verdict.right ? right_photos : wrong_photos) += shown;
-    if (verdict.photo_has_object) answered += shown;
+// Scores are blurred, so that the threshold settles in the middle of a gap and not against one example.
+double blurred_f(const Ranking& ranking, double threshold, double blur) {
+  double right = 0, wrong = 0;
+  for (const ScoredBox& box : ranking.boxes)
+    (box.right ? right : wrong) += box.weight * sigmoid((box.score - threshold) / blur);
+  return 2 * right / (right + wrong + ranking.objects);
+}
+
+// Points are evenly spaced in the logarithm of the rank, since thresholds lie near the top of a long list.
+std::vector<Validation::Point> precision_curve(const Ranking& ranking, const Category& category) {
+  std::vector<Validation::Point> curve;
+  const double growth = std::pow(ranking.boxes.size(), 1.0 / kCurvePoints);
+  double right = 0, expected = 0, all = 0, count = 0, next = 1;
+  for (const ScoredBox& box : ranking.boxes) {
+    all += box.weight;
+    right += box.weight * box.right;
+    expected += box.weight * probability(category, box.score);
+    if (++count < next) continue;
+    next = count * growth;
+    const auto share = [](double value) { return static_cast<float>(std::min(value, 1.0)); };
+    curve.push_back({box.score, share(right / all), share(right / ranking.objects), share(expected / all)});
   }
-  const double missed_photos = std::max(0.0, tally.photos_with_objects - answered);
-  return 0.35f * right / (right + wrong + tally.objects) +
-         right_photos / (2 * right_photos + wrong_photos + missed_photos + 1e-9);
+  return curve;
 }
 
 // Platt scaling, by Newton's method. A weak prior keeps it sensible when right and wrong separate cleanly.
-void fit_probability(const Tally& tally, Category& category) {
+void fit_probability(const Ranking& ranking, Category& category) {
   constexpr double kPriorSlope = 4, kSlopePull = 0.1, kOffsetPull = 0.1;
   double slope = kPriorSlope, at_threshold = 0;
   for (int step = 0; step < 50; ++step) {
     double gs = kSlopePull * (slope - kPriorSlope), go = kOffsetPull * at_threshold, hss = kSlopePull,
            hso = 0, hoo = kOffsetPull;
-    for (const Verdict& verdict : tally.verdicts) {
+    for (const ScoredBox& verdict : ranking.boxes) {
       const double x = verdict.score - category.threshold, p = sigmoid(slope * x + at_threshold);
       const double error = verdict.weight * (p - verdict.right), curve = verdict.weight * p * (1 - p);
       gs += error * x, go += error, hss += curve * x * x, hso += curve * x, hoo += curve;
@@ -106,25 +109,32 @@ HeldOut detect_held_out(const Job& job, const std::vector<Category>& folds, cons
 }
 
 double average_precision(const Job& job, const HeldOut& held_out, const std::vector<int>& photos) {
-  const Tally tally = judge(job, held_out, photos);
-  double right = 0, all = 0, total = 0;
-  for (const Verdict& verdict : tally.verdicts) {
-    all += verdict.weight;
-    if (verdict.right) total += verdict.weight * (right += verdict.weight) / all;
-  }
-  return total / tally.objects;
+  return rank(job, held_out, photos).ap();
 }
 
 void calibrate(const Job& job, const HeldOut& held_out, const std::vector<int>& photos, Category& category) {
-  const Tally tally = judge(job, held_out, photos);
+  const Ranking ranking = rank(job, held_out, photos);
   // The fewer the objects, the less their exact scores mean.
-  const double blur = 0.25f / std::sqrt(tally.objects + 10);
+  const double blur = 0.25f / std::sqrt(ranking.objects + 10);
   double best = 0;
   for (double threshold = 1; threshold >= -1.05f; threshold -= 0.01) {
-    const double f = blurred_f(tally, threshold, blur);
+    const double f = blurred_f(ranking, threshold, blur);
     if (f > best + 1e-4) best = f, category.threshold = static_cast<float>(threshold);
   }
-  fit_probability(tally, category);
+  fit_probability(ranking, category);
+
+  Validation& validation = category.validation = {};
+  validation.photos = static_cast<int>(photos.size());
+  validation.boxes = job.objects;
+  double total = 0;
+  for (double min_iou : kCocoIous) {
+    const double ap = rank(job, held_out, photos, min_iou).ap();
+    total += ap;
+    if (min_iou == 0.5) validation.ap50 = static_cast<float>(ap);
+    if (min_iou == 0.75) validation.ap75 = static_cast<float>(ap);
+  }
+  validation.ap = static_cast<float>(total / kCocoIous.size());
+  validation.curve = precision_curve(ranking, category);
 }
 
 }  // namespace partloop

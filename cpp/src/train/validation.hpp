@@ -11,9 +11,10 @@ using HeldOut = std::vector<std::vector<Detection>>;
 /// Detects in each of `photos` with the one of `folds` that did not train on it.
 HeldOut detect_held_out(const Job& job, const std::vector<Category>& folds, const std::vector<int>& photos);
 
+/// At IoU 0.5.
 double average_precision(const Job& job, const HeldOut& held_out, const std::vector<int>& photos);
 
-/// Sets the category's threshold, slope and offset.
+/// Sets the category's threshold, slope, offset and validation.
 void calibrate(const Job& job, const HeldOut& held_out, const std::vector<int>& photos, Category& category);
 
 }  // namespace partloop

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import logging
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ import click
 
 from partloop.data.lists import split_names
 from partloop.runtime.threads import limit_process
+
+Shares = dict[str | None, float]
 
 
 def _limit_threads(context: click.Context, _: click.Parameter, count: int | None) -> int | None:
@@ -62,6 +65,34 @@ device = click.option(
     show_default=True,
     help="Runs the backbone.",
 )
+
+
+def _read_shares(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Shares | None:
+    """`P` or `NAME=P`, several with commas, as a dict in which None stands for every other category."""
+    shares: Shares = {}
+    for text in texts:
+        with_points = re.sub(r"(?<![\d.])0,(?=\d+\s*(,|$))", "0.", text)  # A decimal comma.
+        for item in split_names(with_points) or [text]:
+            name, _equals, number = (part.strip() for part in item.rpartition("="))
+            try:
+                share = float(number[:-1]) / 100 if number.endswith("%") else float(number)
+            except ValueError:
+                raise click.BadParameter(f"{item!r} is neither like 0.8 nor like apple=0.8") from None
+            if not 0 <= share <= 1:
+                raise click.BadParameter(f"{number} does not lie between 0 and 1; write 0.8 or 80%")
+            shares[name or None] = share
+    return shares or None
+
+
+def _shares(flag: str, help: str) -> Callable[[Any], Any]:
+    return click.option(flag, metavar="P|NAME=P,...", multiple=True, callback=_read_shares, help=help)
+
+
+# Their values go to `Model.with_thresholds`.
+confidence = _shares(
+    "--confidence", "The lowest probability of a box, for all categories or some.  [default: the model's own]"
+)
+precision = _shares("--precision", "The share of boxes that should be right, going by cross-validation.")
 
 
 def names(flag: str, help: str, required: bool = False) -> Callable[[Any], Any]:

@@ -1,16 +1,22 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from partloop.cli import _options
+
+if TYPE_CHECKING:
+    from partloop.detector import Evaluation
 
 
 @click.command("evaluate")
 @_options.model
 @click.argument("labels", type=click.Path(exists=True, path_type=Path))
 @_options.as_json
+@_options.confidence
+@_options.precision
 @_options.exact
 @_options.images
 @_options.backbone
@@ -20,6 +26,8 @@ def command(
     model: str,
     labels: Path,
     as_json: bool,
+    confidence: _options.Shares | None,
+    precision: _options.Shares | None,
     exact: bool,
     images: Path | None,
     backbone: str | None,
@@ -31,18 +39,28 @@ def command(
     from partloop.formats import as_labels
 
     opened = load(model, backbone=backbone, device=device)
+    opened = opened.with_thresholds(confidence=confidence, precision=precision)
     truth = as_labels(labels, images)
     result = evaluate(opened, truth, threads=threads, exact=exact)
-    if as_json:
-        categories = {name: asdict(scores) for name, scores in result.categories.items()}
-        click.echo(json.dumps({"mean": asdict(result.mean), "categories": categories}))
-    else:
-        rows = [*result.categories.items(), ("mean", result.mean)]
-        width = max(len(name) for name, _ in rows)
-        click.echo(f"{'':{width}}   AP50  precision  recall      F")
-        for name, row in rows:
-            click.echo(
-                f"{name:{width}}  {row.ap50:.3f}  {row.precision:9.3f}  {row.recall:6.3f}  {row.f:.3f}"
-            )
+    click.echo(_json(result) if as_json else _table(result))
+    for name, reason in result.unscored.items():
+        click.echo(f"{name} is not scored: {reason}", err=True)
     if truth.skipped or result.unreadable:
         raise SystemExit(1)
+
+
+def _json(result: "Evaluation") -> str:
+    categories = {name: asdict(scores) for name, scores in result.categories.items()}
+    return json.dumps({"mean": asdict(result.mean), "categories": categories, "unscored": result.unscored})
+
+
+def _table(result: "Evaluation") -> str:
+    rows = [*result.categories.items(), ("mean", result.mean)]
+    width = max(len(name) for name, _ in rows)
+    lines = [f"{'':{width}}  precision  recall      F     AP   AP50   AP75  paper's F"]
+    lines += [
+        f"{name:{width}}  {row.precision:9.3f}  {row.recall:6.3f}  {row.f:.3f}  "
+        f"{row.ap:.3f}  {row.ap50:.3f}  {row.ap75:.3f}  {row.paper.f:9.3f}"
+        for name, row in rows
+    ]
+    return "\n".join(lines)

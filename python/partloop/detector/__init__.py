@@ -1,8 +1,9 @@
 """Training, running and scoring detectors."""
 
+from partloop.data.scores import Scores
 from partloop.detector.detections import Detection, Detections
 from partloop.detector.drawing import draw
-from partloop.detector.evaluation import Evaluation, Scores, evaluate, score_detections
+from partloop.detector.evaluation import Evaluation, evaluate, score_detections
 from partloop.detector.model import Model, combine, load
 from partloop.detector.training import TooFewBoxes, Trainer, Training
 

@@ -1,10 +1,10 @@
 """A trained model: loading, saving, combining and detecting."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from partloop import _core
 from partloop.detector.detections import Detections, Floats, from_core
 from partloop.detector.frames import detect_frames
+from partloop.detector.thresholds import LiveThresholds, Setting, choose_thresholds
 from partloop.errors import PartloopError
 from partloop.photos import photo_size, read_photo
 from partloop.runtime.outputs import Kind, write_output
@@ -47,7 +48,41 @@ class Model:
 
     @property
     def thresholds(self) -> dict[str, float]:
-        return {category.name: category.threshold for category in self.core.categories}
+        """The lowest score that each category reports. Assigning to it, or to an item, changes the model."""
+        values = {category.name: category.threshold for category in self.core.categories}
+        return LiveThresholds(values, partial(setattr, self, "thresholds"))
+
+    @thresholds.setter
+    def thresholds(self, scores: Mapping[str, float]) -> None:
+        self.core = self.with_thresholds(threshold=scores).core
+
+    @property
+    def confidences(self) -> dict[str, float]:
+        """`thresholds` as probabilities, which can be assigned to in the same way."""
+        values = {one.name: one.probability(one.threshold) for one in self.core.categories}
+        return LiveThresholds(values, partial(setattr, self, "confidences"))
+
+    @confidences.setter
+    def confidences(self, probabilities: Mapping[str, float]) -> None:
+        self.core = self.with_thresholds(confidence=probabilities).core
+
+    def with_thresholds(
+        self,
+        *,
+        confidence: Setting | None = None,
+        precision: Setting | None = None,
+        threshold: Setting | None = None,
+    ) -> "Model":
+        """A copy that reports other boxes. Each argument is one number, or a dict for some categories.
+
+        confidence: the lowest probability to report.
+        precision: the share of reported boxes that should be right, going by the held-out detections.
+        threshold: the lowest score to report.
+
+        Raises PartloopError for an unknown category, a number out of range or a category set twice.
+        """
+        scores = choose_thresholds(self.core.categories, threshold, confidence, precision)
+        return Model(self.core.with_thresholds(scores), self._backbone)
 
     @property
     def features(self) -> str:
@@ -80,18 +115,20 @@ class Model:
     def detect(
         self,
         photo: Photo,
-        threshold: float | None = None,
+        threshold: Setting | None = None,
         exact: bool = False,
         interval: int | None = None,
         threads: int | None = None,
         *,
+        confidence: Setting | None = None,
         top: int | None = None,
         bgr: bool = False,
         cache: "FeatureCache | None" = None,
     ) -> Detections:
         """The objects in a photo: a path, or a (height, width, 3) uint8 array in RGB order.
 
-        threshold: the lowest score to report, a margin near 0; by default each category's own.
+        confidence: the lowest probability to report, or a dict of them for some categories.
+        threshold: the same as a score, which is a margin near 0. By default each category has its own.
         exact: score every window in full; for HOG, at every scale.
         interval: HOG pyramid levels in an octave.
         top: each category's best so many, whatever its own threshold.
@@ -99,12 +136,14 @@ class Model:
         cache: where a deep model keeps the features of files.
         """
         threads = thread_count(threads)
-        _check_options(threshold, top, interval)
+        _check_options(top, interval)
         if isinstance(photo, list | tuple | set | Iterator):
             raise PartloopError(
                 "detect takes one photo, as a path or an array; for several, call detect_many"
             )
-        options = _core.DetectOptions(threshold, top or 0, exact, interval or 0, threads)
+        own = threshold is None and confidence is None
+        lowest = [] if own else choose_thresholds(self.core.categories, threshold, confidence)
+        options = _core.DetectOptions(None, top or 0, exact, interval or 0, threads, lowest)
         if not isinstance(photo, str | os.PathLike):
             pixels = _as_pixels(photo)
             found = self._detect_pixels(pixels, bgr, options, threads)
@@ -216,9 +255,7 @@ def _model_file(path: Path) -> Path:
     raise PartloopError(f"{path} is a folder but not a project; name a model file")
 
 
-def _check_options(threshold: object, top: object, interval: object) -> None:
-    if threshold is not None and not isinstance(threshold, Real):
-        raise PartloopError(f"threshold must be a number, not {threshold!r}")
+def _check_options(top: object, interval: object) -> None:
     for name, value in (("top", top), ("interval", interval)):
         if value is not None and not (isinstance(value, Integral) and 1 <= int(value) < 2**31):
             raise PartloopError(f"{name} must be a positive whole number, not {value!r}")

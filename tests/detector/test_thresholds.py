@@ -1,0 +1,90 @@
+import copy
+import json
+import pickle
+
+import pytest
+from click.testing import CliRunner
+
+import partloop
+from partloop import PartloopError
+from partloop.cli import main
+
+
+@pytest.fixture
+def own(hog_model):
+    return copy.copy(hog_model)
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def test_confidence_is_the_lowest_probability(hog_model, pizza):
+    everything = hog_model.detect(pizza, top=50)
+    for confidence in (0.01, 0.6):
+        assert len(hog_model.detect(pizza, confidence=confidence)) == sum(
+            everything.probabilities >= confidence
+        )
+    first, second = hog_model.categories
+    mixed = hog_model.detect(pizza, confidence={first: 0.001})
+    assert len(mixed.of(first)) > len(hog_model.detect(pizza).of(first))
+    assert len(mixed.of(second)) == len(hog_model.detect(pizza).of(second))
+
+
+def test_an_assigned_threshold_is_used_and_saved(own, pizza, tmp_path):
+    assert own.detect(pizza).of("pizza")
+    own.thresholds["pizza"] = 50
+    assert not own.detect(pizza).of("pizza")
+    own.save(tmp_path / "model")
+    assert partloop.load(tmp_path / "model").thresholds["pizza"] == 50
+    own.confidences.update(pizza=0.25)
+    assert pickle.loads(pickle.dumps(own)).confidences["pizza"] == pytest.approx(0.25)
+    assert json.loads(json.dumps(own.thresholds)) == own.thresholds
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda model: model.thresholds.update(piza=0), "no category 'piza'"),
+        (lambda model: model.thresholds.pop("pizza"), "only be assigned"),
+        (lambda model: model.confidences.update(pizza=80), "between 0 and 1"),
+        (lambda model: model.thresholds.update(pizza=float("nan")), "must be a number"),
+        (lambda model: model.with_thresholds(confidence=0.5, precision=0.9), "only one of"),
+    ],
+)
+def test_a_change_that_cannot_be_made_is_refused(own, hog_model, change, reason):
+    with pytest.raises(PartloopError, match=reason):
+        change(own)
+    assert own.thresholds == hog_model.thresholds
+
+
+def test_a_wanted_precision_holds_on_the_held_out_detections(trainings, labels):
+    training = trainings["hog"]
+    for wanted in (0.5, 0.8):
+        thresholds = training.model.with_thresholds(precision=wanted).thresholds
+        scored = partloop.detector.score_detections(training.held_out, labels, thresholds)
+        assert min(one.precision for one in scored.categories.values()) >= wanted
+
+
+def test_the_file_holds_the_cross_validated_scores(trainings, hog_file, labels):
+    training = trainings["hog"]
+    scored = partloop.detector.score_detections(training.held_out, labels, training.model.thresholds)
+    stored = partloop.load(hog_file).category("pizza").validation
+    assert stored.boxes == sum(len(photo.objects("pizza")) for photo in labels.photos)
+    assert stored.ap50 == pytest.approx(scored.categories["pizza"].ap50, abs=0.02)
+
+
+@pytest.mark.parametrize("typed", ["0.3,pizza=0.9", "30%, pizza = 90 %", "0,3,pizza=0,9"])
+def test_a_model_is_saved_with_other_thresholds(hog_file, tmp_path, typed):
+    assert run("threshold", hog_file, "--confidence", typed, "-o", tmp_path / "strict").exit_code == 0
+    confidences = partloop.load(tmp_path / "strict").confidences
+    assert confidences == pytest.approx({name: 0.9 if name == "pizza" else 0.3 for name in confidences})
+
+
+@pytest.mark.parametrize(
+    ("typed", "reason"), [("80", "80%"), ("pizza", "apple=0.8"), ("tea=0.5", "no category")]
+)
+def test_a_mistyped_confidence_is_explained(hog_file, drawn, typed, reason):
+    result = run("evaluate", hog_file, drawn / "test.json", "--confidence", typed)
+    assert result.exit_code != 0
+    assert reason in result.stderr
