@@ -1,17 +1,19 @@
 """Each command from start to exit, beside its Python call, on few and on many of the demo's drawn photos.
 
-It uses HOG and one thread. The backbone is timed by `detector_deep`, and context training by `context`.
+It uses one thread. `shipping` times detection on real photos and video, and `context` context training.
 """
 
 import argparse
 import csv
 import importlib
+import os
 import shlex
 import subprocess
 import sys
 import tempfile
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.detector_tools import table, timed
 from threadpoolctl import threadpool_limits
@@ -31,13 +33,13 @@ def on_project(use):
     return step
 
 
-def steps(results):
+def steps(results, features):
     """A command's words and its Python equivalent. The drawn photos are in the folder above."""
     settings = {
         "categories": ",".join(DISHES),
         "source": "folder:../search",
         "crowd": "simulated:../search.json",
-        "features": "hog",
+        "features": features,
         "first": results,
     }
     options = " ".join(f"--{name} {value}" for name, value in settings.items())
@@ -48,7 +50,7 @@ def steps(results):
             partloop.merge(list(csv.DictReader(file)))
 
     def train():
-        partloop.train("../search.json", features="hog", threads=1).save("m.partloop")
+        partloop.train("../search.json", features=features, threads=1).save("m.partloop")
 
     def compare(project):
         partloop.compare(project, {"far": {"strategy": "far"}}, "plots", seeds=1, rounds=1, threads=1)
@@ -69,7 +71,7 @@ def steps(results):
             lambda: partloop.write_labels(partloop.read_labels("../search.json"), Path("yolo"), "yolo"),
         ),
         "merge, five answers a photo": ("merge ../answers.csv -o merged.csv", merge),
-        "train": ("train ../search.json -o m.partloop --features hog --threads 1", train),
+        "train": (f"train ../search.json -o m.partloop --features {features} --threads 1", train),
         "detect": (
             "detect m.partloop ../test --json --threads 1",
             lambda: list(partloop.load("m.partloop").detect_many(photos, threads=1)),
@@ -101,17 +103,24 @@ def launch(*words):
     return timed(subprocess.run, [sys.executable, *words], check=True, capture_output=True)[0]
 
 
-def measure(results):
+@contextmanager
+def own_folder(name):
+    """With a feature cache of its own, so that neither interface reuses the other's work."""
+    with chdir(name), patch.dict(os.environ, PARTLOOP_CACHE=str(Path("cache").resolve())):
+        yield
+
+
+def measure(results, features):
     seconds = {}
     with tempfile.TemporaryDirectory() as folder, chdir(folder), threadpool_limits(1):
         write_photos(Path(), results, results)
         write_answers()
         for interface in ("command", "python"):
             Path(interface).mkdir()
-        for name, (words, call) in steps(results).items():
-            with chdir("command"):
+        for name, (words, call) in steps(results, features).items():
+            with own_folder("command"):
                 command = launch("-m", "partloop", *shlex.split(words))
-            with chdir("python"):
+            with own_folder("python"):
                 seconds[name] = command, timed(call)[0]
     return seconds
 
@@ -119,7 +128,9 @@ def measure(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", nargs="*", type=int, default=[10, 100], help="photos of each dish")
-    sizes = parser.parse_args().sizes
+    parser.add_argument("--features", default="hog", help="as for `partloop train`")
+    options = parser.parse_args()
+    sizes = options.sizes
     starts = {
         "python": ["-c", "pass"],
         "import partloop": ["-c", "import partloop"],
@@ -130,10 +141,10 @@ def main():
 
     for module in ("loop.run", "loop.compare", "loop.importing"):  # Python's column leaves imports out.
         importlib.import_module(f"partloop.{module}")
-    columns = [measure(size) for size in sizes]
+    columns = [measure(size, options.features) for size in sizes]
     header = [f"{size * len(DISHES)} photos: {way}" for size in sizes for way in ("command", "Python")]
     rows = [(name, *(f"{taken:.2f}" for column in columns for taken in column[name])) for name in columns[0]]
-    table("Seconds.", ["Step", *header], rows)
+    table(f"Seconds, with {options.features} features.", ["Step", *header], rows)
 
 
 if __name__ == "__main__":

@@ -23,9 +23,8 @@ Ort::Value run_backbone(Ort::Session& backbone, Photo& photo, std::int64_t patch
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 4) throw std::runtime_error("usage: detect_deep MODEL BACKBONE.onnx PHOTO.ppm");
+  if (argc < 4) throw std::runtime_error("usage: detect_deep MODEL BACKBONE.onnx PHOTO.ppm...");
   const partloop::Detector detector(partloop::load(argv[1]));
-  Photo photo = read_ppm(argv[3], /*alignment=*/1);
 
   setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/0);
   Ort::Env environment(ORT_LOGGING_LEVEL_ERROR);
@@ -34,15 +33,19 @@ int main(int argc, char** argv) try {
   options.SetIntraOpNumThreads(1);
   Ort::Session backbone(environment, argv[2], options);
 
-  std::vector<Ort::Value> tensors;  // These own what the grids point to.
-  std::vector<partloop::Grid> grids;
-  for (const int patches : detector.resolutions()) {
-    const Ort::Value& tensor = tensors.emplace_back(run_backbone(backbone, photo, patches));
-    const auto shape = tensor.GetTensorTypeAndShapeInfo().GetShape();
-    grids.push_back({tensor.GetTensorData<float>(), int(shape.at(0)), int(shape.at(1)), int(shape.at(2)),
-                     photo.width, photo.height});
+  for (int index = 3; index < argc; ++index) {
+    if (argc > 4) std::puts(argv[index]);
+    Photo photo = read_ppm(argv[index], /*alignment=*/1);
+    std::vector<Ort::Value> tensors;  // These own what the grids point to.
+    std::vector<partloop::Grid> grids;
+    for (const int patches : detector.resolutions()) {
+      const Ort::Value& tensor = tensors.emplace_back(run_backbone(backbone, photo, patches));
+      const auto shape = tensor.GetTensorTypeAndShapeInfo().GetShape();
+      grids.push_back({tensor.GetTensorData<float>(), int(shape.at(0)), int(shape.at(1)), int(shape.at(2)),
+                       photo.width, photo.height});
+    }
+    for (const partloop::Detection& found : detector.detect(grids)) print(found, detector.model());
   }
-  for (const partloop::Detection& found : detector.detect(grids)) print(found, detector.model());
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

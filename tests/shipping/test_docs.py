@@ -9,8 +9,10 @@ from textwrap import dedent
 import pytest
 
 import partloop
+from clips import write_clip
 from partloop import context
 from partloop.backbone import FeatureCache, open_backbone
+from partloop.photos import read_photo
 
 _ROOT = Path(__file__).parents[2]
 _BLOCK = re.compile(r"^ *(<!-- not run: .+ -->\n+ *)?```python\n((?s:.*?))^ *```", re.MULTILINE)
@@ -32,6 +34,8 @@ def scene(page, studio, tmp_path, monkeypatch):
         shutil.copy("hog.partloop", f"{name}.partloop")
     labels = partloop.read_labels("labels.json")
     shutil.copy(next(photo.path for photo in labels.photos if photo.objects("pizza")), "photo.jpg")
+    if "detect_video" in page.read_text():
+        write_clip(Path("lunch.mp4"), [read_photo("photo.jpg")] * 6)
     if "scenes.context" in page.read_text():
         cache = FeatureCache(open_backbone("tiny.onnx"))
         context.train(labels, "one-hot", cache=cache).save(Path("scenes.context"))

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+import partloop
 from partloop.runtime import memory, threads
 from partloop.runtime.threads import thread_count
 
@@ -133,3 +134,15 @@ def test_no_home_and_no_display_are_needed(studio, tmp_path):
         command = [sys.executable, "-m", "partloop", *arguments, tmp_path / "project"]
         subprocess.run(command, cwd=studio, env=bare, check=True)
     assert "<svg" in (tmp_path / "project" / "report.html").read_text()
+
+
+@pytest.mark.parametrize("count", [1.5, 0, "2", True, float("nan")])
+def test_threads_must_be_a_positive_whole_number(studio, count):
+    model, photo = partloop.load(studio / "hog.partloop"), studio / "test/pizza/000.jpg"
+    for call in (
+        lambda: model.detect(photo, threads=count),
+        lambda: model.detect_many([photo], threads=count),
+        lambda: partloop.train(studio / "search.json", "hog", threads=count),
+    ):
+        with pytest.raises(partloop.PartloopError, match="whole number"):
+            call()

@@ -2,7 +2,8 @@
 
 import re
 
-_FRAME_NAME = re.compile(r"(.+)\.frame([0-9]{6,})\.jpg", re.DOTALL)
+# An export may add to the stem, to tell two equal names apart.
+_FRAME_NAME = re.compile(r"(.+)\.frame([0-9]{6,})(?:[-_.][^/]*)?\.jpg", re.DOTALL)
 
 
 def frame_name(clip: str, number: int) -> str:

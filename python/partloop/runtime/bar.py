@@ -47,4 +47,5 @@ class Bar(_Base):  # type: ignore[misc, valid-type]
     def status_printer(self, file: Any) -> Callable[[str], None]:
         if self._live:
             return tqdm.status_printer(file)
-        return lambda line: print(line, file=file, flush=True)
+        # Closing disables the bar, and ends the last line itself.
+        return lambda line: print(line, end="" if self.disable else "\n", file=file, flush=True)

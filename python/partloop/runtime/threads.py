@@ -6,21 +6,23 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from numbers import Integral
 
 from partloop.errors import PartloopError
 from partloop.runtime.memory import cgroup_settings
 
 
 def thread_count(requested: int | None = None) -> int:
-    """`requested`, or else the least that affinity, CPU quotas, Slurm and OMP_NUM_THREADS allow."""
+    """`requested`, or else the least that affinity, CPU quotas, Slurm and OMP_NUM_THREADS allow.
+
+    Raises PartloopError unless `requested` is None or a positive whole number.
+    """
     if requested is None:
         slurm = _count_in("SLURM_CPUS_PER_TASK") or _count_in("SLURM_CPUS_ON_NODE")
         limits = (len(os.sched_getaffinity(0)), _cpu_quota(), slurm, _count_in("OMP_NUM_THREADS"))
         return min(filter(None, limits))
-    if isinstance(requested, bool) or not hasattr(requested, "__index__"):
-        raise PartloopError(f"threads must be a whole number, not {requested!r}")
-    if requested < 1:
-        raise PartloopError(f"threads must be 1 or more, not {requested}")
+    if isinstance(requested, bool) or not isinstance(requested, Integral) or requested < 1:
+        raise PartloopError(f"threads must be 1 or more, and a whole number, not {requested!r}")
     return int(requested)
 
 
