@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -99,6 +99,12 @@ def read_photo(source: AnyPhoto, *, at_least: int | None = None) -> NDArray[np.u
             scale = at_least / max(stored.size)
             stored.draft("RGB", (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
         return _upright_pixels(stored)
+
+
+def encoded_bytes(source: Any) -> bytes:
+    """The content of an open file or a buffer, to be decoded more than once. Raises PhotoError."""
+    with _errors_naming(getattr(source, "name", None)):
+        return _content(source)
 
 
 def is_web_photo(content: bytes) -> bool:

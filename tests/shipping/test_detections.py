@@ -1,13 +1,16 @@
 import io
 import json
 import pickle
+import subprocess
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import partloop
-from partloop.photos import read_photo
+from partloop.photos import photo_size, read_photo
 
 
 @pytest.fixture
@@ -56,6 +59,20 @@ def test_batches_and_pickles_hold_no_pixels(model, found, photo):
         assert np.array_equal(bare.plot(photo), found.plot())
 
 
+@pytest.mark.parametrize("features", ["hog", "deep"])
+def test_every_form_of_a_turned_photo_gives_the_same(studio, photo, tmp_path, features):
+    model, path, exif = partloop.load(studio / f"{features}.partloop"), tmp_path / "turned.jpg", Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(np.rot90(read_photo(photo))).save(path, exif=exif, quality=95)
+    expected = model.detect(path, top=2)
+    assert expected.size == photo_size(photo)
+    with path.open("rb") as file, Image.open(path) as image:
+        pipe = SimpleNamespace(read=io.BytesIO(path.read_bytes()).read)
+        for form in (path.read_bytes(), file, pipe, image):
+            found = model.detect(form, top=2)
+            assert list(found) == list(expected) and np.array_equal(found.plot(), expected.plot())
+
+
 def test_records_are_plain_data(found):
     records = json.loads(json.dumps(found.to_records()))
     assert [(one["label"], one["class_id"]) for one in records] == [
@@ -72,3 +89,11 @@ def test_supervision_takes_them(found, photo):
         supervision.BoxAnnotator().annotate(read_photo(photo), theirs), read_photo(photo)
     )
     assert found[:0].to_supervision().is_empty()
+
+
+def test_detecting_in_one_photo_imports_nothing_slow(studio, photo):
+    command = [sys.executable, "-X", "importtime", "-m", "partloop", "detect", studio / "hog.partloop", photo]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    assert "numpy" in imported
+    assert not imported & {"cv2", "scipy", "matplotlib", "pydantic", "tqdm", "yaml"}

@@ -62,3 +62,16 @@ def test_another_spelling_of_the_folder_is_not_searched_again(cli, studio, tmp_p
     for folder in (studio / "test", "link"):
         cli("detect", model, folder, "--resume", file)
     assert file.read_bytes().count(b"\n") == len(list(studio.glob("test/*/*.jpg")))
+
+
+def test_a_confidence_is_applied_and_belongs_to_the_search(cli, tmp_path):
+    command = "detect", "hog.partloop", "test", "--resume", tmp_path / "out.jsonl"
+    cli(*command, "--confidence", "pizza=1,0.001", "--coco", tmp_path / "coco.json")
+    lines = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    found = [one for line in lines for one in line["detections"]]
+    assert {one["label"] for one in found} == {"burger"}
+    assert 0.001 <= min(one["probability"] for one in found) < 0.1
+    scores = [row["score"] for row in json.loads((tmp_path / "coco.json").read_text())]
+    assert scores == pytest.approx([one["probability"] for one in found], abs=1e-5)
+    assert "these options" in cli(*command, "--confidence", "0.5", status=1).stderr
+    cli(*command, "--confidence", "0.5", "--top", 1, status=2)

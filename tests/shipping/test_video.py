@@ -165,7 +165,7 @@ def test_labels_of_photos_and_frames_read_back(cli, clip, studio, out, format):
     printed = lines(cli(*command, "--format", format).stdout)
     photos = partloop.read_labels(out).photos
     assert len(photos) == len(printed) and all(photo.path.is_file() for photo in photos)
-    assert sum(clip_of(photo.name) is not None for photo in photos) == 2
+    assert [Path(photo.group).name for photo in photos if photo.group] == ["clip.mp4"] * 2
     expected = sorted(one["box"] for line in printed for one in line["detections"])
     boxes = sorted(item.box for photo in photos for item in photo.annotations)
     assert expected and np.sort(boxes, axis=0) == pytest.approx(np.sort(expected, axis=0), abs=1)

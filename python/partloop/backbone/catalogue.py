@@ -31,6 +31,11 @@ _PUBLISHED = {  # name: revision, the start of the weights' SHA-256, channels
     "timm/vgg16.tv_in1k": ("b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", "57b026918159a6bf", 512),
     FAST_BACKBONE: ("96f46a1c52932f27492dff66c72378eb99b443a7", "f425af34cc1cead2", 112),
 }
+_LICENCES = {
+    DEFAULT_BACKBONE: "Apache-2.0",
+    "timm/vgg16.tv_in1k": "BSD-3-Clause",
+    FAST_BACKBONE: "Apache-2.0",
+}
 
 # The module that builds each network, by the bias of the layer that gives its grid.
 _NETWORKS = {"layernorm.bias": "dinov2", "features.28.bias": "vgg16", "blocks.4.1.bn3.bias": "mobilenet"}
@@ -57,6 +62,12 @@ def open_backbone(
             raise PartloopError(f"PARTLOOP_BACKBONE names {path}, which is not a copy of {name}")
     graph = partial(_published_graph, name, identity)
     return Backbone(name, identity, channels, graph, threads=threads, device=device)
+
+
+def licence_of(identity: str) -> str | None:
+    """The licence that a published backbone's model card states, or None for any other network."""
+    names = (name for name, (_, digest, _) in _PUBLISHED.items() if identity.startswith(digest))
+    return _LICENCES.get(next(names, ""))
 
 
 def fetch_weights(name: str) -> Path:

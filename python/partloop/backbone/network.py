@@ -79,7 +79,7 @@ class Backbone:
         return Features(grid, summary)
 
     def features_of_file(
-        self, path: Path | str, patches: int = DEFAULT_PATCHES, *, threads: int | None = None
+        self, path: Path | str | bytes, patches: int = DEFAULT_PATCHES, *, threads: int | None = None
     ) -> Features:
         """As `features`, but a big JPEG is decoded no larger than the network needs."""
         _check_patches(patches)

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Add JSON lines to this file, and skip the photos and frames that it already has.",
 )
+@_options.confidence
+@_options.precision
 @_options.exact
 @click.option(
     "--threshold",
@@ -63,6 +65,8 @@ def command(
     coco: Path | None,
     ids: Path | None,
     resume: Path | None,
+    confidence: _options.Shares | None,
+    precision: _options.Shares | None,
     backbone: str | None,
     device: str,
     threads: int | None,
@@ -80,6 +84,8 @@ def command(
 
     if options["threshold"] is not None and options["top"] is not None:
         raise click.UsageError("give --threshold or --top, not both")
+    if (confidence or precision) and (options["threshold"] is not None or options["top"] is not None):
+        raise click.UsageError("--confidence and --precision cannot be combined with --threshold or --top")
     if ids and not coco:
         raise click.UsageError("--ids goes with --coco")
     if format_ and not labels:
@@ -95,6 +101,8 @@ def command(
         check_output(coco, Kind.RESULTS, [model, ids, *inputs])
         numbered = read_labels(ids) if ids else None
     opened = load(model, backbone=backbone, device=device)
+    if confidence or precision:
+        opened = opened.with_thresholds(confidence=confidence, precision=precision)
     paths = find_inputs(inputs)
     if labels:
         from partloop.detector.prelabels import Prelabels
@@ -151,7 +159,9 @@ def _finish_on_interrupt(context: click.Context, finish: Callable[[], None]) -> 
 
 
 def _coco_result(record: dict[str, Any]) -> tuple[Path, list[Any], list[float], list[str]]:
-    boxes, scores, labels = ([one[key] for one in record["detections"]] for key in ("box", "score", "label"))
+    boxes, labels = ([one[key] for one in record["detections"]] for key in ("box", "label"))
+    # Other tools take a score to be a probability. An imported model has only margins.
+    scores = [one["score" if one["probability"] is None else "probability"] for one in record["detections"]]
     name = frame_name(record["image"], record["frame"]) if "frame" in record else record["image"]
     return Path(name), boxes, scores, labels
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from partloop.data.boxes import Box
+from partloop.data.frames import clip_of
 
 Key = tuple[str, str]
 """A question: a photo's name and a category."""
@@ -51,6 +52,9 @@ class LabelledPhoto:
     """`train`, `val` or `test`, where the data set says."""
     model_labelled: bool = False
     """Whether the boxes are a model's predictions, which no person has checked."""
+
+    def __post_init__(self) -> None:
+        self.group = self.group or clip_of(self.name)
 
     def objects(self, category: str) -> list[Annotation]:
         return [annotation for annotation in self.annotations if annotation.category == category]

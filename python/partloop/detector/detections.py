@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from partloop.detector.drawing import draw
 from partloop.errors import PartloopError
-from partloop.photos import read_photo
+from partloop.photos import AnyPhoto, read_photo
 
 if TYPE_CHECKING:
     import supervision
@@ -50,8 +50,8 @@ class Detections:
     """The photo's (width, height)."""
     categories: Sequence[str] = ()
     """The model's categories, which `class_ids` index. By default, the labels in alphabetical order."""
-    photo: Path | NDArray[np.uint8] | None = None
-    """What `plot` draws on. Pixels are not copied, and are left out of a pickle."""
+    photo: Path | bytes | NDArray[np.uint8] | None = None
+    """What `plot` draws on. Pixels are not copied, and only a path is kept in a pickle."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "categories", tuple(self.categories or sorted(set(self.labels))))
@@ -96,7 +96,7 @@ class Detections:
         """The detections of one category."""
         return self.select([row for row, label in enumerate(self.labels) if label == category])
 
-    def plot(self, photo: Any = None) -> "Image":
+    def plot(self, photo: AnyPhoto | None = None) -> "Image":
         """A new PIL image of the photo with these boxes on it.
 
         photo: what to draw on, in any form that `Model.detect` takes; by default, the photo searched.
@@ -105,7 +105,7 @@ class Detections:
         photo = self.photo if photo is None else photo
         if photo is None:
             raise PartloopError("these detections do not hold their photo; pass it: found.plot(photo)")
-        return draw(photo if isinstance(photo, np.ndarray) else read_photo(photo), self)
+        return draw(read_photo(photo), self)
 
     def to_records(self) -> list[dict[str, Any]]:
         """A dict for each detection, ready for JSON or pandas: label, class_id, score, probability, box."""
@@ -114,7 +114,7 @@ class Detections:
                 "label": label,
                 "class_id": class_id,
                 "score": round(score, 6),
-                "probability": None if math.isnan(probability) else round(probability, 4),
+                "probability": None if math.isnan(probability) else round(probability, 6),
                 "box": [round(edge, 3) for edge in box],
             }
             for (label, score, probability, box), class_id in zip(self, self.class_ids.tolist(), strict=True)

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL.Image import Image
 
 from partloop import _core
 from partloop.detector.detections import Detections, Floats, from_core
 from partloop.detector.frames import detect_frames
+from partloop.detector.summary import summarise
 from partloop.detector.thresholds import LiveThresholds, Setting, choose_thresholds
 from partloop.errors import PartloopError
-from partloop.photos import photo_size, read_photo
+from partloop.photos import AnyPhoto, encoded_bytes, photo_size, read_photo
 from partloop.runtime.outputs import Kind, write_output
 from partloop.runtime.parallel import for_workers, spread
 from partloop.runtime.project_files import MODEL_FILE, is_project
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from partloop.backbone import Backbone, FeatureCache
 
 PathLike = str | os.PathLike[str]
-Photo = PathLike | NDArray[np.uint8]
+Photo = AnyPhoto
 
 
 class Model:
@@ -125,7 +127,7 @@ class Model:
         bgr: bool = False,
         cache: "FeatureCache | None" = None,
     ) -> Detections:
-        """The objects in a photo: a path, or a (height, width, 3) uint8 array in RGB order.
+        """The objects in a photo: a path, bytes, an open file, a PIL image, or an RGB uint8 array.
 
         confidence: the lowest probability to report, or a dict of them for some categories.
         threshold: the same as a score, which is a margin near 0. By default each category has its own.
@@ -137,23 +139,38 @@ class Model:
         """
         threads = thread_count(threads)
         _check_options(top, interval)
-        if isinstance(photo, list | tuple | set | Iterator):
+        if isinstance(photo, list | tuple | set | Iterator) and not hasattr(photo, "read"):
             raise PartloopError(
                 "detect takes one photo, as a path or an array; for several, call detect_many"
             )
         own = threshold is None and confidence is None
         lowest = [] if own else choose_thresholds(self.core.categories, threshold, confidence)
         options = _core.DetectOptions(None, top or 0, exact, interval or 0, threads, lowest)
-        if not isinstance(photo, str | os.PathLike):
-            pixels = _as_pixels(photo)
-            found = self._detect_pixels(pixels, bgr, options, threads)
-            return replace(found, photo=pixels[..., ::-1] if bgr else pixels)
-        path = Path(photo).absolute()
+        if isinstance(photo, str | os.PathLike):
+            found = self._detect_encoded(Path(photo), options, threads, cache)
+            return replace(found, photo=Path(photo).absolute())
+        if isinstance(photo, bytes | bytearray | memoryview) or hasattr(photo, "read"):
+            content = encoded_bytes(photo)
+            return replace(self._detect_encoded(content, options, threads), photo=content)
+        pixels, bgr = (read_photo(photo), False) if isinstance(photo, Image) else (_as_pixels(photo), bgr)
+        found = self._detect_pixels(pixels, bgr, options, threads)
+        return replace(found, photo=pixels[..., ::-1] if bgr else pixels)
+
+    def _detect_encoded(
+        self,
+        photo: Path | bytes,
+        options: _core.DetectOptions,
+        threads: int,
+        cache: "FeatureCache | None" = None,
+    ) -> Detections:
         if not self.core.deep:
-            return replace(self._detect_pixels(read_photo(photo), False, options, threads), photo=path)
-        features = self.backbone.features_of_file if cache is None else cache.get
-        grids = [features(Path(photo), patches, threads=threads).grid for patches in self.core.resolutions]
-        return replace(self._detect_grids(grids, photo_size(photo), options), photo=path)
+            return self._detect_pixels(read_photo(photo), False, options, threads)
+        if cache is not None and isinstance(photo, Path):
+            features = partial(cache.get, photo, threads=threads)
+        else:
+            features = partial(self.backbone.features_of_file, photo, threads=threads)
+        grids = [features(patches).grid for patches in self.core.resolutions]
+        return self._detect_grids(grids, photo_size(photo), options)
 
     def _detect_pixels(
         self, pixels: NDArray[np.uint8], bgr: bool, options: _core.DetectOptions, threads: int
@@ -204,6 +221,10 @@ class Model:
         Iterating raises PartloopError if the source cannot be read or OpenCV is not installed.
         """
         return detect_frames(partial(self.detect, **options), source, every, start, thread_count(threads))
+
+    def info(self) -> dict[str, Any]:
+        """What `partloop info --json` prints. It does not load the network."""
+        return summarise(self.core, self.features)
 
     def __repr__(self) -> str:
         return f"<partloop model of {', '.join(self._names)} on {self.features} features>"
@@ -280,7 +301,7 @@ def _as_pixels(photo: object) -> NDArray[np.uint8]:
     pixels = np.asarray(photo)
     if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or pixels.size == 0:
         raise PartloopError(
-            "a photo must be a path or a uint8 array of shape (height, width, 3), "
+            "a photo must be a path, bytes, an open file, a PIL image or a (height, width, 3) uint8 array, "
             f"not {pixels.dtype} of shape {pixels.shape}"
         )
     rows_are_packed = pixels.strides[1:] == (3, 1) and abs(pixels.strides[0]) >= 3 * pixels.shape[1]
