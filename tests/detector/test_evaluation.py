@@ -7,7 +7,10 @@ import pytest
 
 from partloop import PartloopError
 from partloop.data.labels import Annotation, LabelledPhoto, Labels
+from partloop.data.scores import Analysis
 from partloop.detector import Detections, score_detections
+from partloop.detector.analysis import analyse
+from partloop.detector.detections import concatenate
 
 HERE, THERE, NOWHERE = (0, 0, 10, 10), (50, 50, 60, 60), (80, 0, 90, 10)
 
@@ -94,3 +97,36 @@ def test_the_mean_is_unweighted_and_leaves_out_what_cannot_be_scored():
 def test_labels_of_other_things_are_refused():
     with pytest.raises(PartloopError, match="no boxes of soup; they have rice"):
         score_detections({}, Labels(["rice"], [LabelledPhoto("a", annotations=rice(HERE))]), {"soup": 0})
+
+
+def test_the_analysis_accounts_for_every_object_and_box(tmp_path):
+    soup = Annotation("soup", THERE)
+    scenes = {
+        "right": (rice(HERE), found((0.95, HERE), (0.35, THERE))),
+        "named wrongly": ([soup], concatenate([found((0.91, THERE)), found((0.2, THERE), label="soup")])),
+        "half a box": (rice(HERE), found((0.8, (0, 0, 10, 4)))),
+        "empty": ([], found((0.6, HERE))),
+        "unseen": ([soup], found()),
+    }
+    photos = [LabelledPhoto(name, tmp_path / name, annotations=truth) for name, (truth, _) in scenes.items()]
+    detections = {name: some for name, (_, some) in scenes.items()}
+    analysis = analyse(
+        score_detections(detections, Labels(["rice", "soup"], photos), {"rice": 0.5, "soup": 0.5})
+    )
+    assert set(analysis.confusion) == {
+        ("rice", "rice", 1),
+        ("rice", None, 1),
+        ("soup", "rice", 1),
+        ("soup", None, 1),
+        (None, "rice", 2),
+    }
+    assert [(one.kind, one.photo.name) for one in analysis.mistakes] == [
+        ("wrong name", "named wrongly"),
+        ("misplaced", "half a box"),
+        ("false alarm", "empty"),
+        ("missed", "unseen"),
+    ]
+    assert astuple(analysis.calibration[-1]) == pytest.approx((0.93, 0.5, 2))
+    moved = Analysis.from_json(analysis.to_json(tmp_path), tmp_path / "moved")
+    assert moved.mistakes[0].photo.path == tmp_path / "moved/named wrongly"
+    assert moved.categories == analysis.categories

@@ -5,6 +5,7 @@ from pycocotools.cocoeval import COCOeval
 
 from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.detector import Detections, score_detections
+from partloop.detector.analysis import analyse
 from partloop.formats import write_coco_results, write_labels
 
 CATEGORIES = ["rice", "soup"]
@@ -15,7 +16,7 @@ def scene(rng, name):
 
     def box():
         corner = rng.integers(0, 120, 2)
-        return np.concatenate([corner, corner + rng.integers(30, 80, 2)]).astype(float)
+        return np.concatenate([corner, corner + rng.integers(20, 120, 2)]).astype(float)
 
     truth = [
         Annotation(str(rng.choice(CATEGORIES)), tuple(box()), ignore=rng.random() < 0.2)
@@ -27,7 +28,7 @@ def scene(rng, name):
     found += [(str(rng.choice(CATEGORIES)), box() + rng.random(4)) for _ in range(2)]
     names, boxes = zip(*(found[index] for index in rng.permutation(len(found))), strict=True)
     scores = -np.sort(-rng.random(len(found), np.float32))
-    return LabelledPhoto(name, None, 200, 200, truth), Detections(
+    return LabelledPhoto(name, None, 250, 250, truth), Detections(
         np.float32(boxes), scores, list(names), scores
     )
 
@@ -54,3 +55,7 @@ def test_ap_is_that_of_pycocotools(tmp_path, seed):
         assert (scores.ap, scores.ap50, scores.ap75) == pytest.approx(
             (by_iou.mean(), *by_iou[[0, 5]]), abs=1e-6
         )
+        by_size = analyse(ours).categories[name].ap_by_size
+        for area, size in enumerate(("small", "medium", "large"), start=1):
+            expected = theirs.eval["precision"][:, :, index, area, -1].mean()  # -1 if there are none.
+            assert by_size.get(size, [-1])[0] == pytest.approx(expected, abs=1e-6)

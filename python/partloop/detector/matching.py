@@ -34,6 +34,23 @@ class BoxTable:
     true_photos: Rows
     ignored: Flags
 
+    @staticmethod
+    def of(
+        found: Sequence[tuple[int, Floats, Floats, Floats]], truth: Sequence[tuple[int, Annotation]]
+    ) -> "BoxTable":
+        """From rows of (photo, boxes, scores, probabilities), and of (photo, true box)."""
+        nothing = (0, np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, np.float32))
+        photos, drawn, scores, probabilities = zip(nothing, *found, strict=True)
+        return BoxTable(
+            np.concatenate(drawn),
+            np.concatenate(scores),
+            np.concatenate(probabilities),
+            np.repeat(np.array(photos, np.int32), [len(some) for some in scores]),
+            boxes.as_array([item.box for _, item in truth]).astype(np.float32),
+            np.array([index for index, _ in truth], np.int32),
+            np.array([item.ignore for _, item in truth], bool),
+        )
+
     @property
     def objects(self) -> int:
         return int((~self.ignored).sum())
@@ -58,7 +75,7 @@ def match(found: ArrayLike, truth: Sequence[Annotation]) -> Verdicts:
     """For one photo's boxes, best first: 1 if right, 0 if wrong or repeated, -1 if on an ignored region."""
     drawn = boxes.as_array(found).astype(np.float32)
     unscored = np.zeros(len(drawn), np.float32)
-    table = _table([(0, drawn, unscored, unscored)], [(0, item) for item in truth])
+    table = BoxTable.of([(0, drawn, unscored, unscored)], [(0, item) for item in truth])
     verdicts: Verdicts = table.verdicts()[0]
     return verdicts
 
@@ -80,20 +97,4 @@ def box_tables(
         for name, rows in rows_of.items():
             if name in found and photo.tells_about(name):
                 found[name].append((index, some.boxes[rows], some.scores[rows], some.probabilities[rows]))
-    return {name: _table(found[name], truth[name]) for name in found}
-
-
-def _table(
-    found: Sequence[tuple[int, Floats, Floats, Floats]], truth: Sequence[tuple[int, Annotation]]
-) -> BoxTable:
-    nothing = (0, np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, np.float32))
-    photos, drawn, scores, probabilities = zip(nothing, *found, strict=True)
-    return BoxTable(
-        np.concatenate(drawn),
-        np.concatenate(scores),
-        np.concatenate(probabilities),
-        np.repeat(np.array(photos, np.int32), [len(some) for some in scores]),
-        boxes.as_array([item.box for _, item in truth]).astype(np.float32),
-        np.array([index for index, _ in truth], np.int32),
-        np.array([item.ignore for _, item in truth], bool),
-    )
+    return {name: BoxTable.of(found[name], truth[name]) for name in found}
