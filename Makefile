@@ -58,6 +58,7 @@ clean:
 
 $(BUILD)/installed: .venv/base.txt $(SOURCES)
 	@echo "Compiling what has changed; the first time takes a few minutes"
+	@.venv/bin/python -m compileall -q python  # As pip does for a wheel; it shortens start-up.
 	@touch .venv/build-started
 	$(PIP) --no-build-isolation --no-deps --editable . -C build-dir=$(BUILD) \
 		-C build.targets=partloop_modules -C cmake.define.PARTLOOP_TESTS=ON \

@@ -4,6 +4,7 @@ Every figure but the first two rows of the video's table is of a new process, fr
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -135,6 +136,7 @@ def main():
     parser.add_argument("--photos", type=int, default=2000, help="0 leaves out the interfaces")
     parser.add_argument("--frames", type=int, default=300, help="0 leaves out video")
     options = parser.parse_args()
+    compileall.compile_dir(Path(partloop.__file__).parent, quiet=1)  # As pip does when it installs.
     kind = {"features": options.features} if options.features else {}
     model = partloop.load(options.model) if options.model else partloop.train(data("dishes/few.json"), **kind)
     photos = [path.resolve() for path in find_photos(data("dishes/test"))]

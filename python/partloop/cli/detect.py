@@ -8,6 +8,7 @@ import click
 
 from partloop.cli import _options
 from partloop.data.frames import frame_name
+from partloop.runtime.threads import without_blas_threads
 
 if TYPE_CHECKING:
     from partloop.detector.batch import Result
@@ -76,6 +77,8 @@ def command(
 
     MODEL is a model file or a project.
     """
+    context = click.get_current_context()
+    context.with_resource(without_blas_threads())
     from partloop.detector.batch import Batch, Result, drawing_paths, find_inputs
     from partloop.detector.journal import as_record, open_journal
     from partloop.detector.model import load
@@ -111,7 +114,6 @@ def command(
         prelabels = Prelabels(paths, labels, format_)
     drawings = draw and drawing_paths(paths, draw)
 
-    context = click.get_current_context()
     journal = resume and context.with_resource(open_journal(resume, opened, options | {"every": every}))
     done = journal.done() if journal else {}
     if done:

@@ -50,7 +50,9 @@ class Prelabels:
                 for one in record["detections"]
             ]
             name = path.name if "frame" in record else record["image"]
-            photos.append(LabelledPhoto(name, path, record["width"], record["height"], annotations))
+            photos.append(
+                LabelledPhoto(name, path, record["width"], record["height"], annotations, model_labelled=True)
+            )
         return Labels(categories, photos)
 
     def _frame_path(self, video: str, number: int) -> Path:

@@ -1,6 +1,5 @@
 """What a model file says of itself, as plain data."""
 
-from statistics import fmean
 from typing import Any
 
 from partloop import _core
@@ -15,8 +14,12 @@ def summarise(core: _core.Detector, features: str) -> dict[str, Any]:
         "network": _network(core) if core.backbone else None,
         "rescored": core.rescored,
         "categories": categories,
-        "cross_validated": {key: fmean(one[key] for one in scored) for key in scored[0]} if scored else None,
+        "cross_validated": _means(scored) if scored else None,
     }
+
+
+def _means(rows: list[dict[str, float]]) -> dict[str, float]:
+    return {key: sum(row[key] for row in rows) / len(rows) for key in rows[0]}
 
 
 def _network(core: _core.Detector) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 import math
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from numbers import Integral
 
@@ -48,6 +48,17 @@ def limit_process(requested: int | None) -> Iterator[None]:
     for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         if (_count_in(name) or 0) > threads:
             settings[name] = str(threads)
+    with _environment(settings), limit_blas(threads) if "numpy" in sys.modules else nullcontext():
+        yield
+
+
+def without_blas_threads() -> AbstractContextManager[None]:
+    """For a command that needs none: keeps NumPy from starting a thread for each core when it loads."""
+    return _environment({"OPENBLAS_NUM_THREADS": "1"})
+
+
+@contextmanager
+def _environment(settings: Mapping[str, str]) -> Iterator[None]:
     with ExitStack() as undo:
         for name in settings:
             if name in os.environ:
@@ -55,8 +66,6 @@ def limit_process(requested: int | None) -> Iterator[None]:
             else:
                 undo.callback(os.environ.pop, name)
         os.environ.update(settings)
-        if "numpy" in sys.modules:
-            undo.enter_context(limit_blas(threads))
         yield
 
 
