@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.datasets import DATA
 from PIL import Image, ImageDraw, ImageEnhance
 
-from partloop.duplicates import DuplicateIndex, fingerprint
+from partloop.duplicates import DuplicateIndex, differ_in_a_spot, fingerprint
 from partloop.photos import find_photos, read_photo
 
 
@@ -69,10 +69,11 @@ def print_accuracy(folder):
     sample = [position for position, path in enumerate(paths) if path.parent.name == "test"]
     found = {name: np.zeros(2, int) for name in ALTERATIONS}
     for position in sample:
-        image = Image.fromarray(read_photo(paths[position]))
+        pixels = read_photo(paths[position])
         for name, alter in ALTERATIONS.items():
-            mark = fingerprint(np.asarray(alter(image)))
-            found[name] += [index.find(mark) == position for index in indexes]
+            altered = np.asarray(alter(Image.fromarray(pixels)))
+            on_web, in_folder = (index.find(fingerprint(altered)) == position for index in indexes)
+            found[name] += [on_web, in_folder and not differ_in_a_spot(pixels, altered)]
     print("\n| Photos | Count | Dropped from a service | Dropped from a folder |\n|---|---|---|---|")
     print(f"| distinct | {len(paths)} | {copies[0]} | {copies[1]} |")
     for name, (from_service, from_folder) in found.items():

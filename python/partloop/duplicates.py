@@ -7,6 +7,7 @@ that way are then compared by their thumbnails.
 
 import base64
 import heapq
+import sys
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -21,6 +22,9 @@ _PROBES = [0, *(1 << bit for bit in range(_BAND_BITS))]
 _MOST_BITS_APART = 26
 _MOST_CANDIDATES = 32
 """Bounds the work for frames from a fixed camera, which all share one hash."""
+
+_DETAIL = 640
+"""The longest side at which two photos' pixels are compared."""
 
 _COSINES = np.cos(np.pi * np.outer(np.arange(_SIDE), np.arange(_SIDE) + 0.5) / _SIDE)
 _LOWEST = np.argsort(np.hypot(*np.indices((_SIDE, _SIDE))).ravel(), kind="stable")[1:][: _BANDS * _BAND_BITS]
@@ -47,14 +51,35 @@ def _bands(code: int) -> list[int]:
     return [code >> band * _BAND_BITS & (1 << _BAND_BITS) - 1 for band in range(_BANDS)]
 
 
-def _alike(a: NDArray[np.float64], b: NDArray[np.float64], spots_matter: bool) -> bool:
-    """Whether they differ only a little all over, once brightness and contrast are set aside."""
-    if abs(a.mean() - b.mean()) > max(a.std(), 4):
-        return False
-    difference = np.abs((a - a.mean()) / max(a.std(), 10) - (b - b.mean()) / max(b.std(), 10))
-    typical = np.sqrt(np.mean(difference**2))
-    spot = difference.max() > max(0.4, 6 * typical)
-    return bool(typical <= 0.25 and not (spot and spots_matter))
+def _distances(
+    one: NDArray[np.float64], many: NDArray[np.float64], spots_matter: bool
+) -> NDArray[np.float64]:
+    """The RMS difference of thumbnails, brightness and contrast aside. Infinite where they are unlike."""
+    rows = np.concatenate([one[None], many]).reshape(len(many) + 1, -1)
+    mean, spread = rows.mean(axis=1), rows.std(axis=1)
+    rows = (rows - mean[:, None]) / np.maximum(spread, 10)[:, None]
+    difference = np.abs(rows[1:] - rows[0])
+    typical = np.sqrt(np.mean(difference**2, axis=1))
+    spot = difference.max(axis=1) > np.maximum(0.4, 6 * typical)
+    alike = (np.abs(mean[1:] - mean[0]) <= max(spread[0], 4)) & (typical <= 0.25) & ~(spot & spots_matter)
+    return np.where(alike, typical, np.inf)
+
+
+def differ_in_a_spot(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> bool:
+    """Whether two look-alikes differ far more in one small place than elsewhere, as when an object moved.
+
+    Resizing, compression and a change of brightness differ a little all over, and do not count.
+    """
+    height, width, _ = min(first.shape, second.shape)
+    scale = min(0.25, _DETAIL / max(height, width))
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    a, b = (
+        np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR), np.float32)
+        for pixels in (first, second)
+    )
+    a, b = a - a.mean(), b - b.mean()
+    difference = np.abs(a - b * (a.std() + 1) / (b.std() + 1)).max(axis=2)
+    return bool(difference.max() > max(12, 4 * np.percentile(difference, 98)))
 
 
 class DuplicateIndex(Generic[T]):
@@ -62,9 +87,11 @@ class DuplicateIndex(Generic[T]):
 
     With `spots_matter`, a difference in one spot makes another photo. Among a user's own photos such a spot
     may be an object that moved before a fixed camera; on the web it is more often a watermark.
+    With `exhaustive`, no look-alike is left out, and the cost grows with their number.
     """
 
-    def __init__(self, spots_matter: bool) -> None:
+    def __init__(self, spots_matter: bool, *, exhaustive: bool = False) -> None:
+        self._most = sys.maxsize if exhaustive else _MOST_CANDIDATES
         self._spots_matter = spots_matter
         self._values: dict[str, T] = {}
         self._tables: list[dict[int, tuple[tuple[int, str], ...]]] = [{} for _ in range(_BANDS)]
@@ -77,12 +104,14 @@ class DuplicateIndex(Generic[T]):
         code = _hash(_thumbnail(fingerprint))
         alone = ((code, fingerprint),)
         for table, band in zip(self._tables, _bands(code), strict=True):
-            table[band] = (table.get(band, ()) + alone)[:_MOST_CANDIDATES]
+            table[band] = (table.get(band, ()) + alone)[: self._most]
 
     def find(self, fingerprint: str) -> T | None:
         """The value of the closest photo that looks like a copy, or None."""
-        if fingerprint in self._values:
-            return self._values[fingerprint]
+        return next(iter(self.find_all(fingerprint)), None)
+
+    def find_all(self, fingerprint: str) -> list[T]:
+        """The values of the look-alikes, the closest first: up to 32, unless `exhaustive`."""
         thumbnail = _thumbnail(fingerprint)
         code = _hash(thumbnail)
         near = {
@@ -91,7 +120,14 @@ class DuplicateIndex(Generic[T]):
             for probe in _PROBES
             for other_code, other in table.get(band ^ probe, ())
         }
-        for bits_apart, other in heapq.nsmallest(_MOST_CANDIDATES, near):
-            if bits_apart <= _MOST_BITS_APART and _alike(thumbnail, _thumbnail(other), self._spots_matter):
-                return self._values[other]
-        return None
+        others = [
+            other for bits_apart, other in heapq.nsmallest(self._most, near) if bits_apart <= _MOST_BITS_APART
+        ]
+        if fingerprint in self._values and fingerprint not in others:
+            others.append(fingerprint)
+        if not others:
+            return []
+        distances = _distances(
+            thumbnail, np.stack([_thumbnail(other) for other in others]), self._spots_matter
+        )
+        return [self._values[others[row]] for row in np.argsort(distances) if np.isfinite(distances[row])]

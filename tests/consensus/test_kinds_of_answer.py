@@ -1,9 +1,12 @@
 """Answers with no box, models' answers and the owner's, under every method."""
 
+from dataclasses import replace
+
 import pytest
 
 from partloop.consensus import METHODS, Evidence, merge_answers
 from partloop.data.labels import Answer
+from partloop.errors import PartloopError
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
 KEY = ("a.jpg", "rice")
@@ -67,3 +70,16 @@ def test_a_model_labels_only_what_people_have_not(method, people, expected, by_m
 def test_a_model_cannot_deny_what_a_person_tapped(method):
     merged = verdict(method, taps("x"), draws("owl"), model_workers={"owl"})
     assert (merged.needs_boxes, merged.by_model) == (True, False)
+
+
+def test_a_models_own_probabilities_decide_its_label(method):
+    def scored(*probabilities):
+        answer = replace(draws("owl", BOX, ELSEWHERE), probabilities=probabilities)
+        return verdict(method, answer, model_workers={"owl"}, presence={KEY: -9})
+
+    merged = scored(0.9, 0.4)
+    assert (boxes(merged), [region.box for region in merged.disputed]) == ([BOX], [ELSEWHERE])
+    assert (merged.presence, merged.doubt, merged.objects[0].probability) == pytest.approx((0.94, 0.4, 0.9))
+    assert (merged.by_model, merged.settled, scored(0.9, 0.1).settled) == (True, False, True)
+    with pytest.raises(PartloopError, match="one probability"):
+        scored(0.9)

@@ -1,5 +1,6 @@
 """Commons, Openverse and Flickr on loopback, with their paging, caps and errors."""
 
+import gzip
 import json
 import re
 import threading
@@ -10,9 +11,11 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from sources.pictures import jpeg
+from sources.pictures import encode, jpeg, picture
 
 KEY, SECRET = "key-0123456789abcdef", "secret-fedcba"
+THUMBNAIL_WIDTHS = (20, 40, 60, 120, 250, 330, 500, 960, 1280, 1920, 3840)
+ORIGINALS, THUMBNAILS = "/wikipedia/commons/a/ab", "/wikipedia/commons/thumb/a/ab"
 # Each licence as Commons, Openverse and Flickr spell it.
 LICENCES = {
     "by": ("CC BY 4.0", "by", 11),
@@ -27,6 +30,10 @@ class Item:
     link: str = ""
     licence: str = "by"
     page: str = ""
+    width: int | None = None
+    """Puts the file on Wikimedia's upload host, at this width."""
+    renders: bool = True
+    facts: dict | None = None
 
 
 @dataclass
@@ -52,7 +59,10 @@ class Handler(BaseHTTPRequestHandler):
     do_POST = do_GET
 
     def reply(self, content=b"", status=200, headers=None):
-        content = content if isinstance(content, bytes) else json.dumps(content).encode()
+        if not isinstance(content, bytes):
+            content = json.dumps(content).encode()
+            if "gzip" in self.headers.get("Accept-Encoding", ""):
+                content, headers = gzip.compress(content, 1), {"Content-Encoding": "gzip", **(headers or {})}
         self.send_response(status)
         for name, value in {"Content-Length": len(content), **(headers or {})}.items():
             self.send_header(name, value)
@@ -117,10 +127,23 @@ class StandIn(ThreadingHTTPServer):
             return self.faults[path].popleft()
         if path in self.routes:
             return self.routes[path]
+        if path.startswith(ORIGINALS):
+            return reply(status=429, headers={"Retry-After": 600})
+        if thumbnail := re.fullmatch(rf"{THUMBNAILS}/(\d+)\.jpg/(\d+)px-\1\.jpg", path):
+            id, width = map(int, thumbnail.groups())
+            item = next(item for items in self.results.values() for item in items if item.id == id)
+            if width not in THUMBNAIL_WIDTHS or width >= item.width or not item.renders:
+                return reply(status=400)
+            return reply(encode(picture(id, (width, width * 3 // 4))))
         photo = re.fullmatch(r"/photo/(\d+)\.jpg", path)
         return reply(jpeg(int(photo[1]))) if photo else reply(status=404)
 
-    def link(self, item):
+    def link(self, item, width=None):
+        """As at Wikimedia, a file no wider than `width` has the original for its thumbnail."""
+        if item.width and width and width < item.width:
+            return f"{self.url}{THUMBNAILS}/{item.id}.jpg/{width}px-{item.id}.jpg"
+        if item.width:
+            return f"{self.url}{ORIGINALS}/{item.id}.jpg"
         return item.link or f"{self.url}/photo/{item.id}.jpg"
 
     def paged(self, items, start, size):
@@ -133,23 +156,31 @@ class StandIn(ThreadingHTTPServer):
         start, size = int(query.get("gsroffset", 0)), int(query["gsrlimit"])
         if not handler.headers["User-Agent"].startswith("partloop/"):
             return handler.reply(status=403)
-        if size > 50 or query["iiurlwidth"] not in ("500", "960", "1280") or query["gsrnamespace"] != "6":
+        width = int(query.get("iiurlwidth", 0))
+        if size > 50 or width not in (0, *THUMBNAIL_WIDTHS) or query["gsrnamespace"] != "6":
             return handler.reply(status=400)
         if start + size > 10_000:
             return handler.reply({"error": {"code": "cirrussearch-offset-too-large"}})
         found = self.results[query["gsrsearch"].removeprefix("filetype:bitmap ")]
         items, pages = self.paged(found, start, size)
+        if width and not all(item.renders for item in items):
+            return handler.reply({"error": {"code": "urlparamnormal", "info": "Could not normalize."}})
         body = {"batchcomplete": ""}
         if start + size < pages * size:
             body["continue"] = {"gsroffset": start + size, "continue": "gsroffset||"}
         for index, item in reversed(list(enumerate(items))):
             facts = {
-                "Artist": f'<style>a{{}}</style><a href="/u">Cook &amp; {item.id}</a>',
+                "Artist": f'<style>a{{}}</style><a href="/u">Cook &amp; {item.id}</a>'
+                f'<span style="display: none;"><span>Cook</span> &amp; {item.id}</span>',
                 "LicenseShortName": LICENCES[item.licence][0],
                 "LicenseUrl": f"https://creativecommons.org/licenses/{item.licence}/4.0/",
+                **(item.facts or {}),
             }
+            facts = {name: facts[name] for name in query["iiextmetadatafilter"].split("|") if name in facts}
             info = {
-                "thumburl": self.link(item),
+                "url": self.link(item),
+                "width": item.width or 4000,
+                **({"thumburl": self.link(item, width)} if width else {}),
                 "descriptionurl": item.page or f"https://commons.example/{item.id}",
                 "extmetadata": {name: {"value": value} for name, value in facts.items()},
             }
@@ -166,6 +197,7 @@ class StandIn(ThreadingHTTPServer):
             {
                 "id": item.id,
                 "url": self.link(item),
+                "width": item.width,
                 "creator": f"Cook & {item.id}",
                 "license": LICENCES[item.licence][1],
                 "license_version": "4.0",

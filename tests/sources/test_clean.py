@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -36,6 +38,12 @@ def test_other_formats_lose_their_metadata(format):
     cleaned = clean(content)
     assert b"private" in content and b"private" not in cleaned.content
     assert np.abs(read_photo(cleaned.content).astype(int) - read_photo(content)).mean() < 2
+
+
+def test_narrow_16_bit_grey_is_stored_as_people_can_see_it():
+    deep = Image.fromarray(np.tile(np.arange(7960, 8061, dtype=np.uint16), (50, 1)))
+    with Image.open(io.BytesIO(clean(encode(deep, "PNG")).content)) as stored:
+        assert stored.getextrema() == ((0, 255),) * 3
 
 
 def test_real_files_of_every_kind_come_out_upright(shared_data):

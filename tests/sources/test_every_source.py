@@ -1,6 +1,7 @@
 """What holds for a folder and for each service alike."""
 
 import hashlib
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -95,6 +96,17 @@ def test_two_categories_share_one_file(world):
     world.offer("udon", [jpeg(0, quality=60)])
     ramen = world.collector().collect(["ramen"], 1)
     assert world.collector(known=ramen.photos).collect(["udon"], 1).photos == ramen.photos
+
+
+def test_a_lost_or_damaged_file_is_restored(world):
+    world.offer("ramen", map(jpeg, range(2)))
+    lost, cut = photos = world.collector().collect(["ramen"], 2).photos
+    (world.out / lost.file).unlink()
+    (world.out / cut.file).write_bytes(b"")
+    collector = world.collector(known=photos)
+    assert not collector.restore(replace(lost, name=cut.name, location=cut.location))
+    assert collector.restore(lost) and collector.restore(cut)
+    assert {path.read_bytes() for path in world.out.iterdir()} == set(map(jpeg, range(2)))
 
 
 def test_photos_are_stored_upright_without_exif(world):

@@ -8,12 +8,13 @@ import traceback
 import pytest
 
 from partloop.errors import PartloopError
-from partloop.sources import open_source
+from partloop.sources import Collector, check_contact, contact_question, open_source
 from partloop.sources.cursor import Cursor
 from partloop.sources.licences import permits
 from partloop.sources.pace import Pace
+from partloop.sources.wikimedia import thumbnail_url
 from sources.pictures import encode, jpeg, notice, picture
-from sources.stand_ins import KEY, SECRET, Item, hang, hang_up, redirect, reply
+from sources.stand_ins import KEY, ORIGINALS, SECRET, Item, StandIn, hang, hang_up, redirect, reply
 
 
 def only(*services):
@@ -163,6 +164,114 @@ def test_an_outage_uses_up_no_results(server, collector, status):
     server.routes = {"/api": server.commons}
     assert ids(collector().collect(["ramen"], 8).photos) == list(range(8))
     assert len(server.calls_to("/photo/0.jpg")) == 1
+
+
+@only("commons", "openverse")
+def test_wikimedia_is_never_asked_for_an_original(server, collector):
+    widths = [4000, 961, 960, 800, 640, 501, 500, 331, 300, 200, 120]
+    server.results["ramen"] = [*(Item(id, width=width) for id, width in enumerate(widths)), Item(11)]
+    server.routes["/photo/11.jpg"] = redirect(f"{ORIGINALS}/11.jpg")
+    harvest = collector().collect(["ramen"], 12)
+    assert [photo.width for photo in harvest.photos] == [960, 960, 500, 500, 500, 500, 330, 330, 250, 120]
+    assert ids(harvest.rejections) == [10, 11]
+    assert not server.calls_to(ORIGINALS)
+
+
+@pytest.mark.parametrize(
+    ("name", "thumbnail"),
+    [
+        ("R%C4%81men.JPG", "500px-R%C4%81men.JPG"),
+        ("a.tif", "lossy-page1-500px-a.tif.jpg"),
+        ("a.webp", "500px-a.webp.png"),
+        ("a" * 160 + ".png", "500px-thumbnail.png"),
+    ],
+)
+def test_thumbnail_names(name, thumbnail):
+    wiki = "https://upload.wikimedia.org/wikipedia/commons"
+    assert thumbnail_url(f"{wiki}/3/3f/{name}?a=b", 800) == f"{wiki}/thumb/3/3f/{name}/{thumbnail}"
+
+
+@only("commons")
+def test_a_file_with_no_thumbnail_does_not_block_its_page(server, collector):
+    server.results["ramen"] = [Item(id, width=300, renders=id != 1) for id in range(3)]
+    harvest = collector().collect(["ramen"], 3)
+    assert (ids(harvest.photos), ids(harvest.rejections)) == ([0, 2], [1])
+
+
+@only("commons")
+def test_the_credit_is_the_one_that_the_author_asks_for(server, collector):
+    server.results["ramen"] = [Item(1, facts={"Attribution": "<b>Ramen Club</b><br>Kyoto"})]
+    assert collector().collect(["ramen"], 1).photos[0].credit.author == "Ramen Club Kyoto"
+    assert server.calls[0].headers["Accept-Encoding"] == "gzip"
+
+
+@only("commons", "openverse")
+@pytest.mark.parametrize("path", ["/api", "/photo/0.jpg"])
+@pytest.mark.parametrize("contact", ["", "owner@example.org"])
+def test_a_429_names_the_contact_and_a_long_pause_loses_nothing(server, collector, path, contact):
+    server.add("ramen", range(3))
+    server.faults[path].append(reply(status=429, headers={"Retry-After": 600}))
+    with pytest.raises(PartloopError, match="pause of 10 minutes") as raised:
+        collector(contact=contact).collect(["ramen"], 3)
+    assert ("set `contact`" in str(raised.value)) == (not contact)
+    assert len(server.calls_to(path)) == 1
+    assert ids(collector().collect(["ramen"], 3).photos) == [0, 1, 2]
+
+
+@only("commons")
+def test_a_photo_that_is_unreachable_now_comes_in_the_next_round(server, collector):
+    server.add("ramen", range(6))
+    server.faults["/photo/0.jpg"] += [reply(status=503)] * 4
+    first = collector().collect(["ramen"], 2)
+    second = collector().collect(["ramen"], 2, first.cursor)
+    assert (ids(first.photos), first.rejections, ids(second.photos)) == ([1, 2], [], [0, 3])
+    assert second.photos[0].credit.author == "Cook & 0"
+
+
+@only("commons")
+@pytest.mark.parametrize(
+    ("bad", "fault"), [([0], reply(status=429, headers={"Retry-After": 600})), (range(6), reply(status=500))]
+)
+def test_files_that_always_fail_stop_two_runs_at_most_and_are_not_lost(server, collector, bad, fault):
+    server.add("ramen", range(12))
+    server.routes.update({f"/photo/{id}.jpg": fault for id in bad})
+    for _ in range(2):
+        with pytest.raises(PartloopError, match="no result is lost"):
+            collector(attempts=2).collect(["ramen"], 5)
+    first = collector(attempts=2).collect(["ramen"], 5)
+    second = collector(attempts=2).collect(["ramen"], 12, first.cursor)
+    server.routes = {"/api": server.commons}
+    third = collector().collect(["ramen"], 12, second.cursor)
+    assert (first.shortfall, ids(third.photos)) == (0, list(bad))
+    assert sorted(ids(first.photos + second.photos + third.photos)) == list(range(12))
+
+
+@only("commons")
+def test_downloads_get_only_the_webs_decoders(server, collector):
+    kinds = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF"]
+    server.add("ramen", range(len(kinds)))
+    server.routes.update({f"/photo/{id}.jpg": reply(encode(picture(id), k)) for id, k in enumerate(kinds)})
+    harvest = collector().collect(["ramen"], 7)
+    assert (ids(harvest.photos), ids(harvest.rejections)) == ([0, 1, 2, 3], [4, 5, 6])
+
+
+@only("commons")
+def test_a_cursor_outlives_a_change_of_service(server, collector, connect, tmp_path):
+    server.pager = lambda number: [Item(number)]
+    cursor = collector().collect(["ramen"], 2).cursor
+    with StandIn("openverse") as other:
+        other.add("ramen", [7])
+        assert ids(Collector(connect(other), tmp_path).collect(["ramen"], 1, cursor).photos) == [7]
+
+
+def test_only_sources_that_use_wikimedia_ask_for_a_contact():
+    assert [bool(contact_question(spec)) for spec in ("Commons", "openverse", "flickr", "folder:a")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    assert (check_contact(" a@example.org "), check_contact("")) == ("a@example.org", "")
 
 
 @only("openverse")

@@ -11,6 +11,7 @@ from partloop.consensus.estimate import apply_truth, verdicts, worker_records
 from partloop.consensus.model import SETTLED, worker_model
 from partloop.consensus.overlaps import MAX_PAIRS, TooCrowded
 from partloop.consensus.results import Consensus, Evidence
+from partloop.consensus.scored import scored_verdict, sure_part
 from partloop.consensus.table import tabulate
 from partloop.data.labels import Answer, Key
 from partloop.errors import PartloopError
@@ -77,7 +78,12 @@ def _add_models(people: Consensus, answers: list[Answer], method: str, evidence:
             boxes = tuple(found.box for found in verdict.objects)
             truth[question] = Answer(*question, "", boxes, unboxed=verdict.needs_boxes)
     usable = [one for one in answers if _question(one) in truth or _question(one) not in people.verdicts]
-    models = _merge(usable, list(truth.values()), method, evidence)
+    models = _merge([sure_part(answer) for answer in usable], list(truth.values()), method, evidence)
+    scoring = {answer.worker for answer in answers if answer.probabilities}
+    for answer in usable:
+        voted = models.verdicts[_question(answer)]
+        if answer.worker in scoring and voted.answers == 1:
+            models.verdicts[_question(answer)] = scored_verdict(answer, voted)
     merged = dict(people.verdicts)
     for question, verdict in models.verdicts.items():
         if question not in merged:

@@ -92,3 +92,5 @@ class Answer:
     """The photo's (width, height), where it is known."""
     unboxed: bool = False
     """The object is present, but was not boxed: a tile was tapped. `boxes` is then empty."""
+    probabilities: tuple[float, ...] = ()
+    """From a model, how sure it is of each box; one under 0.5 is only a doubtful region. People give none."""

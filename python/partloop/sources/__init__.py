@@ -5,11 +5,23 @@ from importlib import import_module
 from pathlib import Path
 
 from partloop.errors import PartloopError
-from partloop.sources.base import Harvest, Photo, Rejection, Source
+from partloop.sources.base import Harvest, Hit, Photo, Rejection, Source
 from partloop.sources.collector import Collector
+from partloop.sources.contact import check_contact, contact_question
 from partloop.sources.folder import FolderSource
 
-__all__ = ["Collector", "FolderSource", "Harvest", "Photo", "Rejection", "Source", "open_source"]
+__all__ = [
+    "Collector",
+    "FolderSource",
+    "Harvest",
+    "Hit",
+    "Photo",
+    "Rejection",
+    "Source",
+    "check_contact",
+    "contact_question",
+    "open_source",
+]
 
 
 def open_source(
@@ -24,8 +36,17 @@ def open_source(
 ) -> Source:
     """The source that `spec` names. Checks the settings, and touches no network.
 
-    `keywords`, `base` and `seed` concern a folder: every search term of the project, where a relative path
-    starts, and the photos' order. The rest concern a service; docs/sources.md describes them.
+    Args:
+        spec: `commons`, `openverse`, `flickr` or `folder:PATH`.
+        keywords: For a folder: every search term of the project.
+        base: For a folder: where a relative path starts.
+        seed: For a folder: fixes the photos' order.
+        contact: For a service: the user's e-mail address or web page, sent in the User-Agent.
+        endpoint: For a service: another address for its API.
+        licences: For a service: `open`, `noncommercial` or `any`.
+
+    Raises:
+        PartloopError: A setting is not valid, the folder has no photos, or Flickr's keys are not set.
     """
     kind, colon, path = spec.partition(":")
     kind = kind.strip().lower()

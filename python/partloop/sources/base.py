@@ -40,15 +40,30 @@ class Unusable(Exception):
 
 
 class Unreachable(Unusable):
-    """The fault is the service's and may pass, so many of these in a row mean that it is down."""
+    """The fault is the host's and may pass, so the hit is tried again later."""
+
+    own_host = True
+    """The host is the service's, so many of these in a row mean that the service is down."""
+    throttled = False
+    """The host said that there were too many requests."""
+    asked = True
+    """False if no request was sent, because the host had asked for a pause."""
+    advice = ""
 
 
-class Source(Protocol):
-    """Somewhere to search for photos."""
+class Fetcher(Protocol):
+    """Something that gives the file behind a hit."""
 
     @property
     def remote(self) -> bool:
         """Whether photos are downloaded, and so may be placeholders and are worth keeping across a crash."""
+
+    def fetch(self, hit: Hit) -> Fetched:
+        """Safe to call from several threads. Raises Unusable."""
+
+
+class Source(Fetcher, Protocol):
+    """Somewhere to search for photos."""
 
     @property
     def parallel(self) -> int | None:
@@ -56,9 +71,6 @@ class Source(Protocol):
 
     def search(self, term: str, token: str | None = None) -> Page:
         """A page of results, best first. A token outlives the process. Raises PartloopError."""
-
-    def fetch(self, hit: Hit) -> Fetched:
-        """The file behind a hit. Safe to call from several threads. Raises Unusable."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,6 @@
-"""Turning any photo into a file that every browser and decoder shows alike, and that gives nothing away."""
+"""Turning any photo into a file that every browser and decoder shows alike, and that has no metadata."""
 
+import hashlib
 import io
 import re
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ _END, _COMMENT = 0xD9, 0xFE
 _APPLICATION = range(0xE0, 0xF0)
 _ABOUT_COLOUR = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")
 _PNG_PICTURE = b"IHDR PLTE IDAT IEND tRNS pHYs gAMA sRGB cHRM iCCP sBIT bKGD".split()
+_PNG_DEPTH = 24
 _BARE_WEBP = (b"WEBPVP8 ", b"WEBPVP8L")
 
 
@@ -23,6 +25,11 @@ class Cleaned:
     content: bytes
     suffix: str
     pixels: NDArray[np.uint8]
+
+    @property
+    def file(self) -> str:
+        """The photo's identity, and its name on disk."""
+        return hashlib.sha256(self.content).hexdigest()[:32] + self.suffix
 
 
 def clean(content: bytes, longest: int | None = None) -> Cleaned:
@@ -37,7 +44,7 @@ def clean(content: bytes, longest: int | None = None) -> Cleaned:
     elif header.orientation == 1:
         if header.format == "JPEG":
             return Cleaned(_bare_jpeg(content), ".jpg", pixels)
-        if header.format == "PNG":
+        if header.format == "PNG" and content[_PNG_DEPTH] <= 8:  # Browsers do not stretch 16 bits as we do.
             return Cleaned(_bare_png(content), ".png", pixels)
         if header.format == "BMP" or content.startswith(_BARE_WEBP, 8):
             return Cleaned(content, f".{header.format.lower()}", pixels)

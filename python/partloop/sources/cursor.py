@@ -2,42 +2,59 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
+from partloop.data.labels import Credit
 from partloop.errors import PartloopError
 from partloop.sources.base import Hit, Page
 
-_VERSION = 1
+_VERSION = 2
 _PATIENCE = 3
 """Pages in a row with nothing new that end a query. Services repeat pages, and send empty ones."""
 
 Search = Callable[[str, str | None], Page]
+Stamp = Callable[[Hit], str]
 
 
 @dataclass(slots=True)
 class Cursor:
     tokens: dict[str, str | None] = field(default_factory=dict)
     """For each term, the last page that gave a hit. It is read again, since it may hold more."""
-    seen: set[str] = field(default_factory=set)
-    """The names of the hits that were kept or rejected."""
+    seen: dict[str, str] = field(default_factory=dict)
+    """The name of each hit that was taken, and its stamp at the time."""
     files: set[str] = field(default_factory=set)
+    postponed: dict[str, tuple[Hit, int]] = field(default_factory=dict)
+    """By name, the hits that were unreachable, and how often."""
+    source: str = ""
+    """The kind of source that `tokens` and `postponed` belong to."""
 
     @classmethod
-    def parse(cls, text: str | None) -> "Cursor":
+    def parse(cls, text: str | None, source: str) -> "Cursor":
+        """Raises PartloopError for a cursor of a later version."""
         if not text:
-            return cls()
+            return cls(source=source)
         stored = json.loads(text)
-        if stored["version"] != _VERSION:
+        if stored["version"] > _VERSION:
             raise PartloopError("this project's searches were saved by a newer partloop; upgrade to go on")
-        return cls(stored["tokens"], set(stored["seen"]), set(stored["files"]))
+        seen = dict.fromkeys(stored["seen"], "") if stored["version"] == 1 else stored["seen"]
+        cursor = cls(seen=seen, files=set(stored["files"]), source=source)
+        cursor.tokens = stored["tokens"] if stored.get("source") == source else {}
+        for hit, failures in stored.get("postponed", ()):
+            if stored["source"] == source:
+                credit = hit["credit"] and Credit(**hit["credit"])
+                cursor.postponed[hit["name"]] = Hit(**{**hit, "credit": credit}), failures
+            else:
+                del seen[hit["name"]]
+        return cursor
 
     def __str__(self) -> str:
-        seen, files = sorted(self.seen), sorted(self.files)
-        return json.dumps({"version": _VERSION, "tokens": self.tokens, "seen": seen, "files": files})
+        postponed = [(asdict(hit), failures) for hit, failures in self.postponed.values()]
+        position = {"source": self.source, "tokens": self.tokens, "postponed": postponed}
+        return json.dumps({"version": _VERSION, **position, "seen": self.seen, "files": sorted(self.files)})
 
-    def advance(self, search: Search, terms: Sequence[str]) -> Iterator[Hit]:
-        """Unseen hits, from each term in turn. Each counts as seen once it is yielded."""
-        walks = [self._walk(search, term) for term in dict.fromkeys(terms)]
+    def advance(self, search: Search, terms: Sequence[str], stamp: Stamp | None = None) -> Iterator[Hit]:
+        """Unseen hits, from each term in turn. One counts as seen once yielded, until its stamp changes."""
+        walks = [self._walk(search, term, stamp) for term in dict.fromkeys(terms)]
         turn = len(self.seen)
         while walks:
             turn %= len(walks)
@@ -47,7 +64,7 @@ class Cursor:
             else:
                 del walks[turn]
 
-    def _walk(self, search: Search, term: str) -> Iterator[Hit]:
+    def _walk(self, search: Search, term: str, stamp: Stamp | None) -> Iterator[Hit]:
         token = self.tokens.get(term)
         query = ""
         listed: set[str] = set()
@@ -55,7 +72,7 @@ class Cursor:
         while True:
             page = search(term, token)
             if not page.hits and (token or page.following):
-                page = search(term, token)  # An empty page amid results is often a passing fault.
+                page = search(term, token)  # An empty page amid results is often a transient fault.
             if page.query != query:
                 query, listed, fruitless = page.query, set(), 0
             fruitless += 1
@@ -63,8 +80,9 @@ class Cursor:
                 if hit.name not in listed:
                     listed.add(hit.name)
                     fruitless = 0
-                if hit.name not in self.seen:
-                    self.seen.add(hit.name)
+                current = stamp(hit) if stamp else ""
+                if self.seen.get(hit.name) != current:
+                    self.seen[hit.name] = current
                     self.tokens[term] = token
                     yield hit
             token = page.following if page.following and fruitless < _PATIENCE else page.next_query

@@ -1,7 +1,6 @@
 """Fetching the photos that a service links to."""
 
 import threading
-from functools import partial
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -9,7 +8,8 @@ import requests
 from partloop.sources.base import Fetched, Unreachable, Unusable
 from partloop.sources.guard import Guard
 from partloop.sources.pace import Pace, Paused
-from partloop.sources.transport import Passing, Reply, Transport, is_proxied
+from partloop.sources.transport import Reply, Throttled, TransientError, Transport, is_proxied
+from partloop.sources.wikimedia import is_original
 
 _REDIRECTS = 5
 # Wikimedia's rules for robots, applied to every host.
@@ -27,6 +27,8 @@ class Downloader:
         url = link
         try:
             for _ in range(_REDIRECTS + 1):
+                if is_original(url):
+                    raise Unusable("Wikimedia has no thumbnail of it, and throttles originals")
                 reply = self._get(url)
                 if not reply.location:
                     return Fetched(reply.content, "" if url == link else url)
@@ -38,23 +40,38 @@ class Downloader:
     def _get(self, url: str) -> Reply:
         request = requests.Request("GET", url).prepare()
         host = urlsplit(str(request.url)).hostname or ""
-        failure = Unreachable if self._guard.is_own(host) else Unusable
+        attempts = 0
+
+        def attempt() -> Reply:
+            nonlocal attempts
+            attempts += 1
+            return self._attempt(request, host)
+
         try:
-            reply = self._transport.persist(partial(self._attempt, request, host))
-        except (Passing, Paused) as error:
-            raise failure(f"{host}: {error}") from None
+            reply = self._transport.with_retries(attempt)
+        except (Throttled, Paused) as error:
+            failure = Unreachable(f"{host}: {error}")
+            failure.own_host, failure.throttled = self._guard.is_own(host), True
+            failure.asked = attempts > 1 or isinstance(error, Throttled)
+            raise failure from None
+        except TransientError as error:
+            raise self._failure(host, str(error)) from None
         if reply.status_code in (401, 403):
-            raise failure(f"{host}: HTTP {reply.status_code}")
+            raise self._failure(host, f"HTTP {reply.status_code}")
         if reply.status_code != 200 and not reply.location:
             raise Unusable(f"{host}: HTTP {reply.status_code}")
         return reply
+
+    def _failure(self, host: str, reason: str) -> Unusable:
+        """On the service's own hosts it may be an outage; elsewhere it is a dead link."""
+        return (Unreachable if self._guard.is_own(host) else Unusable)(f"{host}: {reason}")
 
     def _attempt(self, request: requests.PreparedRequest, host: str) -> Reply:
         url = str(request.url)
         try:
             addresses = self._guard.addresses(url, proxied=is_proxied(url))
         except OSError:
-            raise Passing("its name does not resolve") from None
+            raise TransientError("its name does not resolve") from None
         fresh = threading.Semaphore(_AT_ONCE), Pace(host, _REQUESTS_A_SECOND, 1.0)
         slots, pace = self._hosts.setdefault(host, fresh)
         with slots:

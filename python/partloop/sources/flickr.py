@@ -13,7 +13,7 @@ from partloop.errors import PartloopError
 from partloop.sources.base import Hit, Page
 from partloop.sources.licences import permits
 from partloop.sources.service import Options, Service
-from partloop.sources.transport import Passing, Reply
+from partloop.sources.transport import Reply, TransientError
 
 _PAGE = 500
 _MOST_PAGES = 4000 // _PAGE
@@ -101,7 +101,7 @@ class Flickr(Service):
         except FlickrError as error:
             # Flickr's own words are left out, since they can quote the key.
             if error.code in _BUSY:
-                raise Passing("it is too busy") from None
+                raise TransientError("it is too busy") from None
             if error.code in _BAD_CREDENTIALS:
                 raise PartloopError("Flickr did not accept FLICKR_API_KEY and FLICKR_API_SECRET") from None
             raise PartloopError(f"Flickr refused the search for {query!r} with error {error.code}") from None

@@ -22,20 +22,49 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
-class FolderSource:
+def file_stamp(hit: Hit) -> str:
+    """Changes whenever the file behind a hit may have, so that it is read again."""
+    path = Path(hit.location)
+    try:
+        frame = parse_frame_name(hit.location)
+        status = (Path(frame[0]) if frame and not path.exists() else path).stat()
+    except (OSError, ValueError):
+        return ""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+class LocalFiles:
+    """Fetches hits whose location is a path."""
+
+    remote = False
+
+    def fetch(self, hit: Hit) -> Fetched:
+        path = Path(hit.location)
+        try:
+            if not path.exists() and (frame := parse_frame_name(hit.location)):
+                return Fetched(frame_jpeg(Path(frame[0]), frame[1]))
+            if not 0 < path.stat().st_size <= MAX_BYTES:
+                raise Unusable(f"empty, or larger than {MAX_BYTES >> 30} GB")
+            return Fetched(path.read_bytes())
+        except OSError as error:
+            raise Unusable(f"cannot be read: {error.strerror}") from error
+        except VideoError as error:
+            raise Unusable(str(error)) from error
+
+
+class FolderSource(LocalFiles):
     """A subfolder named after a keyword holds its results; photos beside the subfolders serve every keyword.
 
     If no subfolder is named after any of `keywords`, the whole tree is one pool.
     A video gives its distinct frames.
     """
 
-    remote = False
     parallel = None
 
     def __init__(self, root: Path, keywords: Sequence[str], seed: int = 0) -> None:
         if not root.is_dir():
             raise PartloopError(f"the photo folder {root} does not exist, or is not a folder")
-        self._root = root.absolute()
+        self.root = root.absolute()
         self._keywords = {_plain(keyword) for keyword in keywords}
         self._seed = seed
         if not self._names():
@@ -62,7 +91,7 @@ class FolderSource:
         tops = sorted({_printable(name.partition("/")[0]) for name in names if "/" in name})
         more = f" and {len(tops) - _MOST_LISTED} more" if len(tops) > _MOST_LISTED else ""
         return (
-            f"No subfolder of {self._root} is named {' or '.join(unmatched)}; "
+            f"No subfolder of {self.root} is named {' or '.join(unmatched)}; "
             f"it has {', '.join(tops[:_MOST_LISTED])}{more}. {outcome}."
         )
 
@@ -75,24 +104,11 @@ class FolderSource:
             filed = [name for name in names if "/" in name and _plain(name.partition("/")[0]) == wanted]
             parts = [filed, [name for name in names if "/" not in name]]
         ranked = (name for part in parts for name in sorted(self._with_frames(part), key=self._rank))
-        return Page([Hit(_printable(name), str(self._root / name)) for name in ranked])
-
-    def fetch(self, hit: Hit) -> Fetched:
-        path = Path(hit.location)
-        try:
-            if not path.exists() and (frame := parse_frame_name(hit.location)):
-                return Fetched(frame_jpeg(Path(frame[0]), frame[1]))
-            if not 0 < path.stat().st_size <= MAX_BYTES:
-                raise Unusable(f"empty, or larger than {MAX_BYTES >> 30} GB")
-            return Fetched(path.read_bytes())
-        except OSError as error:
-            raise Unusable(f"cannot be read: {error.strerror}") from error
-        except VideoError as error:
-            raise Unusable(str(error)) from error
+        return Page([Hit(_printable(name), str(self.root / name)) for name in ranked])
 
     def _names(self) -> list[str]:
-        paths = find_photos([self._root]) + find_videos(self._root)
-        return [path.relative_to(self._root).as_posix() for path in paths]
+        paths = find_photos([self.root]) + find_videos(self.root)
+        return [path.relative_to(self.root).as_posix() for path in paths]
 
     def _with_frames(self, names: list[str]) -> set[str]:
         """The names, with each video's replaced by those of its distinct frames."""
@@ -100,7 +116,7 @@ class FolderSource:
         photos = set(names) - clips
         for clip in sorted(clips):
             try:
-                photos.update(frame_name(clip, number) for number in distinct_frames(self._root / clip))
+                photos.update(frame_name(clip, number) for number in distinct_frames(self.root / clip))
             except VideoError as error:
                 log.warning("Skipped: %s", error)
         return photos

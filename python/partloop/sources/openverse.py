@@ -21,6 +21,7 @@ class Openverse(Service):
     endpoint = "https://api.openverse.org/v1/images/"
     domains = ("openverse.org", "staticflickr.com", "wikimedia.org")
     parallel = 6  # The photos lie on many hosts, each of which still gets only two requests at once.
+    wants_contact = True  # Many of its photos are on Wikimedia.
     _notice = "partloop uses the Openverse API, but Openverse does not endorse or certify it."
 
     def __init__(self, options: Options) -> None:
@@ -43,4 +44,5 @@ class Openverse(Service):
             licence=f"{_LICENCES.get(code, code)} {result.get('license_version') or ''}",
             licence_url=result.get("license_url"),
             page=result.get("foreign_landing_url"),
+            width=result.get("width"),
         )

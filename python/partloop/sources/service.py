@@ -1,10 +1,11 @@
-"""What the search services share: manners, errors and credits."""
+"""What the search services share: rate limits, errors and credits."""
 
 import json
 import logging
 import re
 import string
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any, ClassVar
@@ -14,12 +15,14 @@ import requests
 
 from partloop.data.labels import Credit
 from partloop.errors import PartloopError
-from partloop.sources.base import Fetched, Hit, Page, Unusable
+from partloop.sources.base import Fetched, Hit, Page, Unreachable, Unusable
+from partloop.sources.contact import ADVICE, check_contact
 from partloop.sources.download import Downloader
 from partloop.sources.guard import Guard
 from partloop.sources.licences import LEVELS, permits
 from partloop.sources.pace import Pace, Paused
-from partloop.sources.transport import Limits, Passing, Reply, Transport
+from partloop.sources.transport import Limits, Reply, Throttled, TransientError, Transport
+from partloop.sources.wikimedia import is_original, thumbnail_url
 
 _log = logging.getLogger(__name__)
 _LINK = re.compile(r"https?://[\w\[][^\s]*", re.IGNORECASE)
@@ -36,8 +39,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.licences not in LEVELS:
             raise PartloopError(f"licences must be one of {', '.join(LEVELS)}, not {self.licences!r}")
-        if self.contact and not (re.search(r"\S@\S", self.contact) or _LINK.search(self.contact)):
-            raise PartloopError(f"contact must be your e-mail address or web page, not {self.contact!r}")
+        check_contact(self.contact)
         if self.endpoint and not _is_endpoint(self.endpoint):
             raise PartloopError("endpoint must be a whole address that starts with http:// or https://")
 
@@ -58,6 +60,7 @@ class Service(ABC):
     """Where its own photos are served from."""
     remote = True
     parallel = 2
+    wants_contact = False
     _notice = ""
     """Said once, before the first search."""
 
@@ -68,12 +71,13 @@ class Service(ABC):
         contact = quote(options.contact.strip(), safe=string.punctuation + " ")
         agent = f"partloop/{version('partloop')}" + (f" ({contact})" if contact else "")
         self._transport = Transport(agent, options.limits)
+        self._advice = ADVICE if self.wants_contact and not contact else ""
         guard = Guard(urlsplit(options.endpoint).hostname, self.domains)
         self._downloader = Downloader(self._transport, guard)
 
     @abstractmethod
     def _page(self, query: str, token: str | None) -> Page:
-        """One attempt. Raises Passing if another is worth making."""
+        """One attempt. Raises TransientError if another is worth making."""
 
     def search(self, term: str, token: str | None = None) -> Page:
         if self._notice:
@@ -84,18 +88,23 @@ class Service(ABC):
             try:
                 return self._page(_literal(term), token)
             except (json.JSONDecodeError, UnicodeError, LookupError, TypeError, AttributeError, Unusable):
-                raise Passing("its reply is not a list of search results") from None
+                raise TransientError("its reply is not a list of search results") from None
 
         try:
-            return self._transport.persist(attempt)
-        except (Passing, Paused) as error:
-            raise PartloopError(
-                f"{self.title} ({urlsplit(self._url).hostname}) could not be searched for {term!r}: {error}. "
-                "Nothing is lost. Check the network and HTTPS_PROXY, or run again later."
-            ) from None
+            return self._transport.with_retries(attempt)
+        except (Throttled, Paused) as error:
+            problem = f"{error}. Nothing is lost. Run again later. {self._advice}".strip()
+        except TransientError as error:
+            problem = f"{error}. Nothing is lost. Check the network and HTTPS_PROXY, or run again later."
+        host = urlsplit(self._url).hostname
+        raise PartloopError(f"{self.title} ({host}) could not be searched for {term!r}: {problem}")
 
     def fetch(self, hit: Hit) -> Fetched:
-        return self._downloader.fetch(hit.location)
+        try:
+            return self._downloader.fetch(hit.location)
+        except Unreachable as error:
+            error.advice = self._advice
+            raise
 
     def _call(self, method: str, **arguments: Any) -> Reply:
         reply = self._transport.send(requests.Request(method, self._url, **arguments).prepare(), self._pace)
@@ -106,8 +115,21 @@ class Service(ABC):
             )
         return reply
 
-    def _hit(self, name: str, url: Any, *, author: Any, licence: Any, licence_url: Any, page: Any) -> Hit:
-        """A hit from the fields of a reply, any of which may be missing or hostile."""
+    def _hit(
+        self,
+        name: str,
+        url: Any,
+        *,
+        author: Any,
+        licence: Any,
+        licence_url: Any,
+        page: Any,
+        width: Any = None,
+    ) -> Hit:
+        """A hit from the fields of a reply, any of which may be missing or hostile. `width` is the file's."""
+        with suppress(ValueError):  # The downloader reports a malformed link, or an original that is left.
+            if is_original(str(url)):
+                url = thumbnail_url(str(url), int(width or 0)) or url
         credit = Credit(_text(author), _text(licence), _link(licence_url), _link(page))
         objection = ""
         if not permits(self._options.licences, credit.licence):

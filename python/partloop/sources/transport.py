@@ -41,8 +41,12 @@ class Reply:
     location: str = ""
 
 
-class Passing(Exception):
+class TransientError(Exception):
     """A fault that another attempt may not meet. Its message holds nothing of the request."""
+
+
+class Throttled(TransientError):
+    """HTTP 429."""
 
 
 class _PinningAdapter(HTTPAdapter):
@@ -73,9 +77,9 @@ class Transport:
         self._user_agent, self._limits = user_agent, limits
         self._adapter = _PinningAdapter()
 
-    def persist(self, attempt: Callable[[], T]) -> T:
+    def with_retries(self, attempt: Callable[[], T]) -> T:
         retrying = Retrying(
-            retry=retry_if_exception_type(Passing),
+            retry=retry_if_exception_type(TransientError),
             stop=stop_after_attempt(self._limits.attempts),
             wait=wait_exponential(self._limits.backoff),
             reraise=True,
@@ -83,9 +87,9 @@ class Transport:
         return retrying(attempt)
 
     def send(self, request: requests.PreparedRequest, pace: Pace, addresses: Sequence[str] = ()) -> Reply:
-        """One attempt, at `addresses` if any are given. Raises Passing, Paused, or Unusable if too large."""
+        """One attempt, at `addresses` if given. Raises TransientError, Paused, or Unusable if too large."""
         pace.wait(self._limits.pause)
-        request.headers["User-Agent"] = self._user_agent
+        request.headers.update({"User-Agent": self._user_agent, "Accept-Encoding": "gzip"})
         outcome: Future[Reply] = Future()
 
         def exchange() -> None:
@@ -99,13 +103,13 @@ class Transport:
         try:
             return outcome.result(self._limits.duration)
         except (TimeoutError, requests.Timeout, urllib3.exceptions.TimeoutError):
-            raise Passing("it timed out") from None
+            raise TransientError("it timed out") from None
         except requests.exceptions.SSLError:
-            raise Passing("its TLS certificate or handshake was not accepted") from None
+            raise TransientError("its TLS certificate or handshake was not accepted") from None
         except requests.exceptions.ProxyError:
-            raise Passing("the proxy gave no connection") from None
+            raise TransientError("the proxy gave no connection") from None
         except (requests.RequestException, urllib3.exceptions.HTTPError):
-            raise Passing("the connection failed") from None
+            raise TransientError("the connection failed") from None
 
     def _exchange(self, request: requests.PreparedRequest, pace: Pace, addresses: Sequence[str]) -> Reply:
         deadline = time.monotonic() + self._limits.duration
@@ -113,7 +117,7 @@ class Transport:
             status = response.status_code
             if status in (408, 429) or status >= 500:
                 pace.pause(self._asked_pause(response))
-                raise Passing(f"HTTP {status}")
+                raise (Throttled if status == 429 else TransientError)(f"HTTP {status}")
             content = bytearray()
             while status == 200 and (chunk := response.raw.read1(1 << 16, decode_content=True)):
                 content += chunk
