@@ -77,6 +77,8 @@ void bind_structure(py::module_& module) {
       .def_readonly("validation", &Category::validation)
       .def_readonly("reach", &Category::reach)
       .def_readonly("smallest", &Category::smallest)
+      .def_readonly("min_box_pixels", &Category::min_box_pixels)
+      .def_readonly("max_box_pixels", &Category::max_box_pixels)
       .def_readonly("max_iou", &Category::max_iou)
       .def_readonly("max_cover", &Category::max_cover)
       .def_property_readonly("interval", [](const Category& category) { return category.pyramid.interval; })
@@ -90,9 +92,9 @@ void bind_structure(py::module_& module) {
 void bind_model(py::module_& module) {
   bind_structure(module);
   py::class_<DetectOptions>(module, "DetectOptions")
-      .def(py::init<std::optional<float>, int, bool, int, int, std::vector<float>>(),
+      .def(py::init<std::optional<float>, int, bool, int, int, std::vector<float>, float>(),
            "threshold"_a = py::none(), "top"_a = 0, "exact"_a = false, "interval"_a = 0, "threads"_a = 1,
-           "thresholds"_a = std::vector<float>{});
+           "thresholds"_a = std::vector<float>{}, "min_size"_a = 0);
 
   py::class_<Detector>(module, "Detector")
       .def(

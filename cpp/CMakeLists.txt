@@ -35,6 +35,7 @@ set(sources
   src/detect/detector.cpp
   src/detect/filter_bank.cpp
   src/detect/grid_search.cpp
+  src/detect/image_search.cpp
   src/detect/kernels.cpp
   src/detect/level_search.cpp
   src/detect/pyramid_search.cpp

@@ -68,6 +68,8 @@ class Category:
     validation: Validation
     reach: int
     smallest: float
+    min_box_pixels: float
+    max_box_pixels: float
     max_iou: float
     max_cover: float
     interval: int
@@ -84,6 +86,7 @@ class DetectOptions:
         interval: int = ...,
         threads: int = ...,
         thresholds: Sequence[float] = ...,
+        min_size: float = ...,
     ) -> None: ...
 
 class Detector:

@@ -32,6 +32,9 @@ struct DetectOptions {
   int threads = 1;
   /// If not empty, the lowest score for each category, in place of `threshold`. See `score_at`.
   std::vector<float> thresholds{};
+  /// If positive, the smallest box to look for and to report: the root of its area, in pixels. A larger one
+  /// is quicker. 0: well under the smallest box in training.
+  float min_size = 0;
 };
 
 class Scanner;

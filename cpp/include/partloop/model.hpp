@@ -39,6 +39,9 @@ struct Component {
   /// Empty, or one row for each of x1, y1, x2, y2. The columns weigh the filters' centres, a constant
   /// and, optionally, the features under the root.
   std::vector<float> regression;
+  /// HOG only. If positive, the component is for objects of up to this size in pixels: it has no parts, and
+  /// its root runs on the finest levels too.
+  float max_size = 0;
 };
 
 /// A placement of a root: a cell of a pyramid level (HOG), or a pair of spans of the grid (deep).
@@ -91,6 +94,8 @@ struct Category {
   std::int32_t reach = 4;  ///< A part moves at most this many cells along each axis.
   /// The smallest object worth looking for: the root of its share of the photo's area. 0 if unknown.
   float smallest = 0;
+  /// The sizes of the smallest and the largest box trained on: roots of their areas, in pixels. 0 if unknown.
+  float min_box_pixels = 0, max_box_pixels = 0;
   PyramidLayout pyramid;
   GridLayout grid;
   /// A detection removes a weaker one if their IoU, or the share of the weaker that it covers, is higher.

@@ -35,6 +35,14 @@ inline Box stretch(const Box& box, float x, float y) {
   return {box.x1 * x, box.y1 * y, box.x2 * x, box.y2 * y};
 }
 
+inline Box shift(const Box& box, float x, float y) {
+  return {box.x1 + x, box.y1 + y, box.x2 + x, box.y2 + y};
+}
+
+inline Rect grow(const Rect& rect, int by) {
+  return {rect.x - by, rect.y - by, rect.cols + 2 * by, rect.rows + 2 * by};
+}
+
 inline Rect overlap(const Rect& a, const Rect& b) {
   const int x = std::max(a.x, b.x), y = std::max(a.y, b.y);
   return {x, y, std::max(0, std::min(a.x + a.cols, b.x + b.cols) - x),

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/parallel.hpp"
-#include "detect/pyramid_search.hpp"
+#include "detect/image_search.hpp"
 #include "detect/rescore.hpp"
 #include "detect/suppress.hpp"
 #include "features/grid.hpp"
@@ -23,15 +23,19 @@ void validate(const DetectOptions& options, const Model& model) {
   }
   if (options.threshold && std::isnan(*options.threshold)) throw Error("the threshold is not a number");
   if (options.top < 0) throw Error("top must not be negative");
+  if (!(options.min_size >= 0 && options.min_size <= 1e9f)) throw Error("min_size must be 0 or more pixels");
   if (options.threads < 1) throw Error("threads must be 1 or more");
   if (options.interval < 0 || options.interval > kMaxInterval) {
     throw Error("interval must be from 1 to " + std::to_string(kMaxInterval));
   }
 }
 
-// Deep features change with scale, so their scores mean nothing at sizes that training did not visit.
-float smallest_wanted(Features features, const Category& category, const DetectOptions& options) {
-  return options.exact && features == Features::kHog ? 0 : category.smallest;
+float smallest_wanted(Features features, const Category& category, const DetectOptions& options, int width,
+                      int height) {
+  const float share = smallest_share(category, width, height, options.min_size);
+  // Deep features change with scale, so their scores mean nothing at sizes that training did not visit.
+  if (features != Features::kHog) return std::max(share, category.smallest);
+  return options.exact && options.min_size == 0 ? 0 : share;
 }
 
 float lowest_wanted(const Model& model, int category, const DetectOptions& options) {
@@ -39,31 +43,32 @@ float lowest_wanted(const Model& model, int category, const DetectOptions& optio
   return options.threshold.value_or(options.top > 0 ? kNoThreshold : model.categories[category].threshold);
 }
 
-// Runs `open(category)` and searches the result, for every category.
-template <class Open>
-std::vector<Detection> find_all(const Model& model, const DetectOptions& options, const PhotoFeatures& photo,
-                                Open open) {
-  const int count = static_cast<int>(model.categories.size());
-  const bool by_category = model.features == Features::kDeep || count >= 4 * options.threads;
-  std::vector<std::vector<Detection>> found(count);
-  parallel_for(count, by_category ? options.threads : 1, [&](int index) {
-    const Category& category = model.categories[index];
-    const auto search = open(index);
-    Query query;
+// What to ask of each category's search of a photo.
+std::vector<Query> queries_for(const Model& model, const DetectOptions& options, int width, int height) {
+  std::vector<Query> queries(model.categories.size());
+  for (int index = 0; index < static_cast<int>(queries.size()); ++index) {
+    Query& query = queries[index];
     query.threshold = lowest_wanted(model, index, options);
     query.top = options.top;
     widen_for_rescoring(model, index, query);
     query.effort = options.exact ? Effort::kFull : Effort::kDefault;
-    query.smallest = smallest_wanted(model.features, category, options);
-    query.threads = by_category ? 1 : options.threads;
-    found[index] = find(*search, query);
+    query.smallest = smallest_wanted(model.features, model.categories[index], options, width, height);
+    query.min_size = options.min_size;
+  }
+  return queries;
+}
+
+// Calibrates and rescores each category's detections, and joins them into one list.
+std::vector<Detection> gather(const Model& model, const DetectOptions& options, int width, int height,
+                              std::vector<std::vector<Detection>> found) {
+  for (int index = 0; index < static_cast<int>(found.size()); ++index) {
     for (Detection& detection : found[index]) {
       detection.category = index;
-      detection.probability = probability(category, detection.score);
+      detection.probability = probability(model.categories[index], detection.score);
     }
-  });
+  }
   for (const context::Rescoring& rescoring : model.rescorings) {
-    rescore(model, rescoring, photo.width, photo.height, found);
+    rescore(model, rescoring, width, height, found);
     for (int index = rescoring.first; index < rescoring.first + rescoring.count; ++index) {
       keep_best(found[index], lowest_wanted(model, index, options), options.top);
     }
@@ -88,20 +93,13 @@ std::vector<Detection> Detector::detect(const Image& image, const DetectOptions&
     throw Error("a deep model takes its backbone's features, not pixels");
   validate(image);
   validate(options, *model_);
-  int interval = options.interval, first = std::numeric_limits<int>::max();
+  int interval = options.interval;
   for (const Category& category : model_->categories) {
     if (options.interval == 0) interval = std::max(interval, category.pyramid.interval);
   }
-  for (const Category& category : model_->categories) {
-    const float smallest = smallest_wanted(Features::kHog, category, options);
-    first = std::min(first, first_level(category, image.width, image.height, interval, smallest));
-  }
-  PhotoFeatures features;
-  features.width = image.width;
-  features.height = image.height;
-  features.pyramid = Pyramid(image, {image.width, image.height, interval, first}, options.threads);
-  return find_all(*model_, options, features,
-                  [&](int category) { return scanners_[category]->open(features); });
+  const auto queries = queries_for(*model_, options, image.width, image.height);
+  return gather(*model_, options, image.width, image.height,
+                search_image(*model_, scanners_, queries, image, interval, options.threads));
 }
 
 std::vector<int> Detector::resolutions() const {
@@ -126,11 +124,14 @@ std::vector<Detection> Detector::detect(const std::vector<Grid>& grids, const De
     features[i].height = grids[i].height;
     features[i].grid = checked_cells(grids[i]);
   }
-  return find_all(*model_, options, features[0], [&](int category) {
-    const auto resolution =
-        std::find(needed.begin(), needed.end(), model_->categories[category].grid.patches);
-    return scanners_[category]->open(features[resolution - needed.begin()]);
+  const int width = features[0].width, height = features[0].height;
+  const auto queries = queries_for(*model_, options, width, height);
+  std::vector<std::vector<Detection>> found(queries.size());
+  parallel_for(static_cast<int>(found.size()), options.threads, [&](int index) {
+    const auto resolution = std::find(needed.begin(), needed.end(), model_->categories[index].grid.patches);
+    found[index] = find(*scanners_[index]->open(features[resolution - needed.begin()]), queries[index]);
   });
+  return gather(*model_, options, width, height, std::move(found));
 }
 
 }  // namespace partloop

@@ -20,13 +20,17 @@ Rect corners_within(const Rect& area, const Filter& filter) {
 
 LevelSearch::LevelSearch(const Category& category, const Pyramid& pyramid, int level, int component)
     : coarse(pyramid[level]),
-      fine(pyramid[level - pyramid.shape().interval]),
+      fine(level - pyramid.shape().interval < pyramid.shape().first
+               ? Cells{}
+               : pyramid[level - pyramid.shape().interval]),
       bounds(padded(fine, category.pyramid)),
       component(category.components[component]),
       reach_(category.reach),
       ring_(category.pyramid.ring),
       octave_(floor_div(level, pyramid.shape().interval)),
       cell_pixels_(pyramid.shape().cell_pixels(level)) {
+  const float max_size = this->component.max_size;
+  if (max_size > 0 ? object(0, 0).area() > max_size * max_size : !fine.channels) return;
   const Rect roots = corners_within(padded(coarse, category.pyramid), this->component.root);
   int left = roots.x, top = roots.y, right = left + roots.cols - 1, bottom = top + roots.rows - 1;
   for (const Part& part : this->component.parts) {

@@ -10,7 +10,8 @@ class LevelSearch {
  public:
   LevelSearch(const Category& category, const Pyramid& pyramid, int level, int component);
 
-  /// The root's positions at which it, and every part's anchor, lie inside the padded level.
+  /// The root's positions at which it, and every part's anchor, lie inside the padded level. Empty if
+  /// the component is not searched on this level.
   Rect windows;
   Cells coarse, fine;
   /// The cells of `fine` that a part may cover.

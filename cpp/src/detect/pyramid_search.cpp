@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 #include "base/geometry.hpp"
 #include "base/parallel.hpp"
@@ -100,9 +101,13 @@ class PyramidSearch : public Search {
     const float widest =
         stride == 1 ? 0 : plan.slack(*std::max_element(scanner_.norms.begin(), scanner_.norms.end()));
 
+    // Each kind of component has the coarse levels that it would have alone.
+    const int with_parts = std::min(end_, finest_level(query.smallest) + interval);
     std::vector<int> coarse_levels;
-    for (int level = begin; level < end_; level += stride)
-      coarse_levels.push_back(std::min(level + stride / 2, end_ - 1));
+    for (const auto& [from, to] : {std::pair(begin, with_parts), std::pair(with_parts, end_)}) {
+      for (int level = from; level < to; level += stride)
+        coarse_levels.push_back(std::min(level + stride / 2, to - 1));
+    }
     std::vector<std::vector<Window>> found(coarse_levels.size());
     parallel_for(static_cast<int>(coarse_levels.size()), query.threads,
                  [&](int i) { found[i] = scan_level(coarse_levels[i], query.threshold - widest, query); });
@@ -114,7 +119,8 @@ class PyramidSearch : public Search {
     // Once there are enough distinct windows, none below the last is needed.
     const float threshold =
         query.top > 0 && static_cast<int>(peaks.size()) == query.top ? peaks.back().score : query.threshold;
-    const auto candidates = select_candidates(windows, peaks, threshold, plan, stride, begin, coarse_levels);
+    const auto candidates =
+        select_candidates(windows, peaks, threshold, plan, stride, query.smallest, coarse_levels);
     found.assign(candidates.size(), {});
     parallel_for(static_cast<int>(candidates.size()), query.threads,
                  [&](int i) { found[i] = score_candidates(begin + i, candidates[i], threshold, query); });
@@ -186,10 +192,22 @@ class PyramidSearch : public Search {
     return levels_[(level - begin_) * components_ + component];
   }
 
-  int first_root_level(float smallest) const {
+  int finest_level(float smallest) const {
     const PyramidShape& shape = features.pyramid.shape();
-    return shape.interval + std::max(shape.first, first_level(category, features.width, features.height,
-                                                              shape.interval, smallest));
+    return std::max(shape.first,
+                    first_level(category, features.width, features.height, shape.interval, smallest));
+  }
+
+  // Parts lie an octave below their root, so only the components for small objects start at the finest level.
+  int first_root_level(const Component& component, float smallest) const {
+    return finest_level(smallest) + (component.max_size > 0 ? 0 : features.pyramid.shape().interval);
+  }
+
+  int first_root_level(float smallest) const {
+    int first = std::numeric_limits<int>::max();
+    for (const Component& component : category.components)
+      first = std::min(first, first_root_level(component, smallest));
+    return first;
   }
 
   static std::vector<Window> above(const std::vector<Window>& windows, float threshold) {
@@ -202,12 +220,18 @@ class PyramidSearch : public Search {
   // Scores every window of a level, in the frequency domain.
   std::vector<Window> scan_level(int level, float threshold, const Query& query) const {
     const auto& banks = scanner_.banks();
-    const auto roots = banks.roots.correlate(features.pyramid[level], overhang(category));
-    const auto parts = banks.parts.correlate(at(level, 0).fine, overhang(category));
+    std::optional<FilterBank::Responses> roots;
+    FilterBank::Responses parts;
+    bool has_parts = false;
     std::vector<Window> found;
     for (int c = 0, first_part = 0; c < components_; first_part += category.components[c++].parts.size()) {
-      const Rect& area = at(level, c).windows;
-      const ScoreMap scores = at(level, c).score_all(roots, c, parts, first_part);
+      const LevelSearch& search = at(level, c);
+      const Rect& area = search.windows;
+      if (area.rows == 0 || level < first_root_level(search.component, query.smallest)) continue;
+      if (!roots) roots = banks.roots.correlate(search.coarse, overhang(category));
+      if (!search.component.parts.empty() && !std::exchange(has_parts, true))
+        parts = banks.parts.correlate(search.fine, overhang(category));
+      const ScoreMap scores = search.score_all(*roots, c, parts, first_part);
       for (int y = 0; y < area.rows; ++y) {
         for (int x = 0; x < area.cols; ++x) {
           if (!(scores.at(x, y) >= threshold)) continue;
@@ -223,8 +247,9 @@ class PyramidSearch : public Search {
   // threshold.
   std::vector<std::vector<Window>> select_candidates(const std::vector<Window>& coarse_windows,
                                                      const std::vector<Window>& peaks, float threshold,
-                                                     const CoarsePass& plan, int stride, int begin,
+                                                     const CoarsePass& plan, int stride, float smallest,
                                                      const std::vector<int>& coarse_levels) const {
+    const int begin = first_root_level(smallest);
     std::vector<std::vector<Window>> candidates(std::max(0, end_ - begin));
     BoxIndex peak_boxes;
     for (const Window& peak : peaks) peak_boxes.add(box(peak));
@@ -238,7 +263,8 @@ class PyramidSearch : public Search {
       };
       if (peak_boxes.any_overlapping(own, std::min(category.max_iou, category.max_cover), suppresses_it))
         continue;
-      for (int level = std::max(begin, coarse.level - stride / 2);
+      const int first = first_root_level(category.components[coarse.component], smallest);
+      for (int level = std::max(first, coarse.level - stride / 2);
            level <= std::min(end_ - 1, coarse.level + stride / 2); ++level) {
         if (std::binary_search(coarse_levels.begin(), coarse_levels.end(), level)) continue;
         const Rect near = at(level, coarse.component).windows_around(frame);

@@ -21,6 +21,14 @@ bool Exclusions::excludes(const Box& window) const {
 
 bool Query::admits(const Box& box) const { return has_area(box) && !avoid.excludes(box); }
 
+float smallest_share(const Category& category, int width, int height, float min_size) {
+  const float side = std::sqrt(static_cast<float>(width) * height);
+  // Box regression can enlarge a window.
+  if (min_size > 0) return 0.85f * min_size / side;
+  if (category.min_box_pixels == 0) return category.smallest;
+  return std::min(category.smallest, 0.6f * category.min_box_pixels / side);
+}
+
 std::unique_ptr<Scanner> make_scanner(Features features, const Category& category) {
   return features == Features::kHog ? make_pyramid_scanner(category) : make_grid_scanner(category);
 }

@@ -50,6 +50,7 @@ struct Query {
   int top = 0;  ///< If positive, only the windows behind this many distinct detections are needed.
   Effort effort = Effort::kDefault;
   float smallest = 0;  ///< As in Category.
+  float min_size = 0;  ///< As in DetectOptions: `find` drops the smaller boxes.
   Exclusions avoid;
   int threads = 1;
 
@@ -83,6 +84,11 @@ class Scanner {
   virtual ~Scanner() = default;
   virtual std::unique_ptr<Search> open(const PhotoFeatures& features) const = 0;
 };
+
+/// How small an object to look for in a photo of this size, as in Category::smallest. That is a little under
+/// `min_size` pixels if it is positive. Otherwise it is well under the smallest training box, whether boxes
+/// are measured in pixels or as shares of their photos.
+float smallest_share(const Category& category, int width, int height, float min_size);
 
 std::unique_ptr<Scanner> make_scanner(Features features, const Category& category);
 

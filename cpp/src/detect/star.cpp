@@ -8,13 +8,6 @@
 #include "base/geometry.hpp"
 
 namespace partloop {
-namespace {
-
-Rect grow(const Rect& rect, int by) {
-  return {rect.x - by, rect.y - by, rect.cols + 2 * by, rect.rows + 2 * by};
-}
-
-}  // namespace
 
 MoveCosts move_costs(const std::array<float, 4>& deformation, int reach) {
   MoveCosts costs;

@@ -70,7 +70,8 @@ std::vector<Detection> suppress(const Search& search, const Query& query, int to
       continue;
     check_interrupt();
     Detection detection = to_detection(search, window);
-    if (std::isfinite(detection.score) && !is_suppressed(detection.box)) {
+    if (std::isfinite(detection.score) && detection.box.area() >= query.min_size * query.min_size &&
+        !is_suppressed(detection.box)) {
       kept_boxes.add(detection.box);
       kept.push_back(std::move(detection));
     } else if (query.effort != Effort::kFull && window.score < category.threshold) {
@@ -148,6 +149,20 @@ std::vector<Detection> find(const Search& search, Query query) {
   const auto below = [&](const Detection& detection) { return detection.score < query.threshold; };
   found.erase(std::remove_if(found.begin(), found.end(), below), found.end());
   return found;
+}
+
+std::vector<Detection> merge(const Category& category, std::vector<Detection> detections, int top) {
+  std::stable_sort(detections.begin(), detections.end(),
+                   [](const Detection& a, const Detection& b) { return a.score > b.score; });
+  std::vector<Detection> kept;
+  Exclusions taken;
+  for (Detection& detection : detections) {
+    if (top > 0 && static_cast<int>(kept.size()) == top) break;
+    if (taken.excludes(detection.box)) continue;
+    taken.add(detection.box, category.max_iou, category.max_cover);
+    kept.push_back(std::move(detection));
+  }
+  return kept;
 }
 
 }  // namespace partloop

@@ -37,4 +37,7 @@ inline float regression_unit(float side) { return side > 2 ? side - 1 : 1; }
 /// The category's detections, best first, with `category` left at 0.
 std::vector<Detection> find(const Search& search, Query query);
 
+/// Suppresses among the detections of several searches of one photo. A positive `top` limits their number.
+std::vector<Detection> merge(const Category& category, std::vector<Detection> detections, int top);
+
 }  // namespace partloop

@@ -97,6 +97,12 @@ void validate(const Image& image) {
   if (std::abs(samples.stride) < samples.samples) throw Error("the photo's stride is shorter than its rows");
 }
 
+Image crop(const Image& image, const Rect& area) {
+  const auto samples = samples_of(image);
+  return {image.pixels + area.y * samples.stride + area.x * samples.step, area.cols, area.rows,
+          samples.stride, image.format};
+}
+
 Picture resize(const Image& image, const Box& area, int width, int height, int threads) {
   return resample(samples_of(image), image.width, image.height, area, width, height, threads);
 }

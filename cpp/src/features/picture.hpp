@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/buffer.hpp"
+#include "base/cells.hpp"
 #include "features/resample.kernel.hpp"
 #include "partloop/photo.hpp"
 
@@ -19,6 +20,9 @@ void validate(const Image& image);
 
 /// The length of a side after scaling; halves round up.
 inline int scaled(int side, double scale) { return static_cast<int>(std::floor(side * scale + 0.5)); }
+
+/// A view of `area`, which lies inside the image.
+Image crop(const Image& image, const Rect& area);
 
 /// `area` stretched to `width` x `height`. Where it reaches outside the image, the edge is repeated.
 Picture resize(const Image& image, const Box& area, int width, int height, int threads = 1);

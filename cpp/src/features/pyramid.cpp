@@ -39,7 +39,8 @@ FeatureMap hog(const Picture& picture, int cell_size) {
 
 int PyramidShape::end() const {
   const double octaves = std::log2(std::min(width, height) / 40.0);
-  return std::max(first, interval + 1 + static_cast<int>(std::floor(octaves * interval + 1e-9)));
+  return std::max(first,
+                  std::min(limit, interval + 1 + static_cast<int>(std::floor(octaves * interval + 1e-9))));
 }
 
 Cells PyramidShape::cells(int level) const {

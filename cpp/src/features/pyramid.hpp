@@ -2,6 +2,7 @@
 // parts on level l - interval. Levels below 0 come from an enlarged photo.
 #pragma once
 
+#include <limits>
 #include <vector>
 
 #include "features/feature_map.hpp"
@@ -20,6 +21,7 @@ FeatureMap hog(const Picture& picture, int cell_size);
 /// The geometry of a photo's pyramid. A level does not depend on which others are computed.
 struct PyramidShape {
   int width = 0, height = 0, interval = 10, first = 0;
+  int limit = std::numeric_limits<int>::max();  ///< Levels from here on are not wanted.
 
   /// One past the last level, whose picture is at least five 8-pixel cells on its short side.
   int end() const;

@@ -56,6 +56,8 @@ void validate(const Component& component, Features features, int channels) {
   const std::size_t geometry = 2 * component.parts.size() + 3, size = component.regression.size();
   require(size == 0 || size == 4 * geometry || size == 4 * (geometry + root.weights.size()),
           "a box regression has the wrong size");
+  require(within(component.max_size, 0, 1e9) && (component.max_size == 0 || component.parts.empty()),
+          "a component for small objects has parts or no size");
   require(moderate(component.regression), "a box regression is not finite");
 }
 
@@ -85,6 +87,8 @@ void validate(const Category& category, Features features) {
   require(within(category.smallest, 0, 1) && within(category.max_iou, 0, 1) &&
               within(category.max_cover, 0, 1) && std::min(category.max_iou, category.max_cover) < 1,
           "a share is out of range");
+  require(within(category.min_box_pixels, 0, category.max_box_pixels) && category.max_box_pixels <= 1e9f,
+          "the range of box sizes is empty");
   require(moderate(std::array<float, 3>{category.threshold, category.slope, category.offset}),
           "the threshold or calibration is not finite");
   const TrainingMemory& memory = category.memory;

@@ -40,6 +40,12 @@ void sections(AnyModel& model, Visit section) {
   section("detector", Need::kRequired, true,
           [&](auto& io) { io(model.features, model.backbone, model.backbone_identity, model.categories); });
   section("context", Need::kRequired, !model.rescorings.empty(), [&](auto& io) { io(model.rescorings); });
+  section("sizes", Need::kRequired, true, [&](auto& io) {
+    for (auto& category : model.categories) {
+      io(category.min_box_pixels, category.max_box_pixels);
+      for (auto& component : category.components) io(component.max_size);
+    }
+  });
   section("validation", Need::kOptional, true, [&](auto& io) {
     for (auto& category : model.categories) io(category.validation);
   });

@@ -17,10 +17,23 @@ namespace {
 constexpr double kRoughTolerance = 0.05, kFineTolerance = 0.02;
 constexpr float kNegativesPerObject = 3, kEasyMargin = 1.2f;
 constexpr std::size_t kLargestBatch = 512;
+constexpr Prior kUnknownOctave{0, 0.5f, 0.5f, 0};
 
 template <class Items, class Unwanted>
 void erase_if(Items& items, Unwanted unwanted) {
   items.erase(std::remove_if(items.begin(), items.end(), unwanted), items.end());
+}
+
+// HOG is zero in a flat region. Training photos may have none, but padding and overexposed skies are common.
+Example flat_negative(const Encoding& encoding, const Category& category, int shape) {
+  constexpr float kCost = 1;
+  const Component& component = encoding.shape(category, shape);
+  const Filter flat = zero_filter(2 * component.root.rows, 2 * component.root.cols, kHogChannels);
+  WindowFeatures window_features;
+  window_features.root = window_features.fine = cells_of(flat);
+  window_features.prior = kUnknownOctave;
+  const Placement at_anchors{0, std::vector<Move>(component.parts.size())};
+  return encoding.encode(category, shape * encoding.sides(), window_features, at_anchors, -1, kCost);
 }
 
 }  // namespace
@@ -49,7 +62,7 @@ void LatentSvm::start_from_warped_boxes() {
     for (const Warped& warped : warp_boxes(job_, category_)) {
       WindowFeatures window_features;
       window_features.root = warped.map.cells;
-      window_features.prior = {0, 0.5f, 0.5f, 0};
+      window_features.prior = kUnknownOctave;
       const float cost = recipe_.positive_cost * job_.photos[warped.photo].boxes[warped.object].weight;
       samples_[warped.photo].push_back(
           {job_.encoding.encode(category_, warped.component, window_features, {}, 1, cost),
@@ -205,8 +218,13 @@ Component LatentSvm::solve_shape(int shape, int skipped_fold, double tolerance,
     }
   }
   const Component& old = job_.encoding.shape(category_, shape);
+  const std::size_t count = terms.size();
+  Example flat;
+  if (job_.encoding.features == Features::kHog)
+    terms.push_back({&(flat = flat_negative(job_.encoding, category_, shape))});
   Component solved = job_.encoding.decode(
       old, solve(terms, Encoding::length(old), job_.encoding.tail_prior(old), tolerance, job_.seed));
+  terms.resize(count);
   // A component with no positives would score 0 everywhere, so its bias is lowered.
   if (std::none_of(terms.begin(), terms.end(), [](const Term& term) { return term.example->label > 0; }))
     solved.bias -= 2;

@@ -3,14 +3,20 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
+#include <tuple>
 
+#include "base/box_index.hpp"
 #include "base/cells.hpp"
+#include "base/geometry.hpp"
 
 namespace partloop {
 namespace {
 
 // A box stretched this much from a root's aspect still overlaps one of its windows by about 0.55.
 constexpr float kMaxStretch = 2.2f, kSuitedStretch = 1.6f;
+// A box fits a window if it has at least this share of its area.
+constexpr float kLeastFill = 0.5f;
 
 float log_aspect(const Box& box) { return std::log(box.width() / box.height()); }
 float log_aspect(const Filter& root) { return std::log((root.cols - 2.f * kRing) / (root.rows - 2 * kRing)); }
@@ -25,8 +31,8 @@ float quantile(std::vector<float> values, double share) {
 }
 
 template <class Measure>
-std::vector<float> measure_boxes(const std::vector<TrainingPhoto>& photos, Measure measure) {
-  std::vector<float> values;
+auto measure_boxes(const std::vector<TrainingPhoto>& photos, Measure measure) {
+  std::vector<std::invoke_result_t<Measure, Box, TrainingPhoto>> values;
   for (const TrainingPhoto& photo : photos) {
     for (const LabelledBox& label : photo.boxes) {
       if (!label.ignore) values.push_back(measure(label.box, photo));
@@ -66,29 +72,64 @@ std::vector<float> choose_aspects(std::vector<float> aspects) {
     const auto centres = group_centres(aspects, count);
     if (centres.empty()) continue;
     chosen = centres;
-    const auto suited = std::count_if(aspects.begin(), aspects.end(), [&](float aspect) {
-      return std::any_of(centres.begin(), centres.end(),
-                         [&](float centre) { return std::abs(aspect - centre) < std::log(kSuitedStretch); });
-    });
-    if (suited >= 0.8f * aspects.size()) break;
+    const auto share_within = [&](float stretch) {
+      const auto is_near = [&](float aspect) {
+        return std::any_of(centres.begin(), centres.end(),
+                           [&](float centre) { return std::abs(aspect - centre) < std::log(stretch); });
+      };
+      return 1.f * std::count_if(aspects.begin(), aspects.end(), is_near) / aspects.size();
+    };
+    if (share_within(kSuitedStretch) >= 0.8f && share_within(kMaxStretch) >= 0.95f) break;
   }
   return chosen;
 }
 
+int object_cells(const Filter& root) { return (root.rows - 2 * kRing) * (root.cols - 2 * kRing); }
+
+// Adds a component of about `cells` cells for each of the boxes' usual aspects.
+void add_shapes(const Encoding& encoding, const std::vector<Box>& boxes, float cells, float max_size,
+                Category& category) {
+  std::vector<float> aspects;
+  for (const Box& box : boxes) aspects.push_back(log_aspect(box));
+  const int shortest = max_size > 0 ? 1 : 2;
+  std::set<std::pair<int, int>> made;
+  for (const float centre : choose_aspects(aspects)) {
+    const float aspect = std::exp(centre);
+    const int rows = std::clamp<int>(std::lround(std::sqrt(cells / aspect)), shortest, 24);
+    const int cols = std::clamp<int>(std::lround(rows * aspect), shortest, 24);
+    if (!made.emplace(rows, cols).second) continue;
+    Component component;
+    component.root = zero_filter(rows + 2 * kRing, cols + 2 * kRing, kHogChannels);
+    component.max_size = max_size;
+    category.components.resize(category.components.size() + encoding.sides());
+    encoding.set_shape(category, encoding.shapes(category) - 1, std::move(component));
+  }
+}
+
+// Boxes too small for a root with parts, even in an enlarged photo, get components of their own: a few cells
+// on the finest levels, with no parts (Park, Ramanan and Fowlkes, 2010).
 void plan_pyramid(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, Category& category) {
   constexpr float kCellArea = 64, kFewestCells = 25, kMostCells = 36;
-  const auto areas = measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return box.area(); });
+  constexpr float kSmallArea = kLeastFill * kFewestCells * kCellArea / 4, kSmallCellArea = kCellArea / 16;
+  constexpr float kSmallMaxSize = 24, kUnlimitedSize = 1e6f;
+  auto boxes = measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return box; });
+  const auto areas_of = [](const std::vector<Box>& some) {
+    std::vector<float> areas;
+    for (const Box& box : some) areas.push_back(box.area());
+    return areas;
+  };
+  const auto areas = areas_of(boxes);
+  const auto split = std::stable_partition(boxes.begin(), boxes.end(),
+                                           [](const Box& box) { return box.area() >= kSmallArea; });
+  std::vector<Box> small(split, boxes.end());
+  if (small.size() < std::max<double>(kFewestBoxes, 0.05 * boxes.size())) small.clear();
+  boxes.resize(boxes.size() - small.size());
+
   const float cells = std::clamp(quantile(areas, 0.1) / kCellArea, kFewestCells, kMostCells);
-  const auto aspects = choose_aspects(
-      measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return log_aspect(box); }));
-  category.components.resize(aspects.size() * encoding.sides());
-  for (std::size_t shape = 0; shape < aspects.size(); ++shape) {
-    const float aspect = std::exp(aspects[shape]);
-    const int rows = std::clamp<int>(std::lround(std::sqrt(cells / aspect)), 2, 24);
-    Component component;
-    component.root = zero_filter(
-        rows + 2 * kRing, std::clamp<int>(std::lround(rows * aspect), 2, 24) + 2 * kRing, kHogChannels);
-    encoding.set_shape(category, static_cast<int>(shape), std::move(component));
+  if (boxes.size() >= kFewestBoxes) add_shapes(encoding, boxes, cells, 0, category);
+  if (!small.empty()) {
+    add_shapes(encoding, small, std::clamp(quantile(areas_of(small), 0.1) / kSmallCellArea, 4.f, 16.f),
+               category.components.empty() ? kUnlimitedSize : kSmallMaxSize, category);
   }
   const auto too_small =
       std::count_if(areas.begin(), areas.end(), [&](float area) { return area < 0.65f * cells * kCellArea; });
@@ -97,6 +138,41 @@ void plan_pyramid(const Encoding& encoding, const std::vector<TrainingPhoto>& ph
   category.pyramid.ring = kRing;
   category.max_iou = 1;
   category.max_cover = 0.5f;
+}
+
+bool fits_root(const Category& category, const Component& component, const Box& box) {
+  const float cell = (category.pyramid.magnify ? 4 : 8) / (component.max_size > 0 ? 2 : 1);
+  return std::abs(log_aspect(box) - log_aspect(component.root)) <= std::log(kMaxStretch) &&
+         box.area() >= kLeastFill * object_cells(component.root) * cell * cell &&
+         (component.max_size == 0 || box.area() <= component.max_size * component.max_size);
+}
+
+// Loosens the suppression rule where it would remove many of the true boxes, as with nested objects.
+void plan_suppression(const std::vector<TrainingPhoto>& photos, Category& category) {
+  constexpr float kToleratedLoss = 0.05f, kDuplicateIou = 0.8f, kMargin = 0.1f;
+  std::vector<float> ious, covers;  // Each box's highest, with another box.
+  for (const TrainingPhoto& photo : photos) {
+    BoxIndex boxes;
+    for (const LabelledBox& label : photo.boxes) {
+      if (!label.ignore) boxes.add(label.box);
+    }
+    for (int index = 0; index < boxes.size(); ++index) {
+      const Box& box = boxes[index];
+      float &most_iou = ious.emplace_back(), &most_cover = covers.emplace_back();
+      boxes.any_overlapping(box, 0.3f, [&](int other) {
+        if (const float shared = iou(box, boxes[other]); shared < kDuplicateIou) {
+          most_iou = std::max(most_iou, shared);
+          most_cover = std::max(most_cover, intersection(box, boxes[other]) / box.area());
+        }
+        return false;
+      });
+    }
+  }
+  const float usual_iou = quantile(ious, 1 - kToleratedLoss),
+              usual_cover = quantile(covers, 1 - kToleratedLoss);
+  if (usual_iou <= category.max_iou && std::min(usual_cover, 1.f) <= category.max_cover) return;
+  category.max_iou = std::clamp(usual_iou + kMargin, 0.35f, 0.65f);
+  category.max_cover = std::clamp(usual_cover + 2 * kMargin, category.max_cover, 1.f);
 }
 
 void plan_grid(const std::vector<TrainingPhoto>& photos, int patches, Category& category) {
@@ -125,6 +201,7 @@ Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto
   } else {
     plan_grid(photos, patches, category);
   }
+  plan_suppression(photos, category);
   return category;
 }
 
@@ -135,13 +212,19 @@ bool fits(Features features, const Category& category, const Box& box, const Tra
     return std::min(box.width() / patch, 1.f) * std::min(box.height() / patch, 1.f) >= 0.5f &&
            aspect * 1.5f >= category.grid.min_aspect && aspect <= 1.5f * category.grid.max_aspect;
   }
-  const float cell = category.pyramid.magnify ? 4 : 8;
-  return std::min(photo.width, photo.height) >= 5 * cell &&
-         std::any_of(category.components.begin(), category.components.end(), [&](const Component& component) {
-           const Filter& root = component.root;
-           return std::abs(log_aspect(box) - log_aspect(root)) <= std::log(kMaxStretch) &&
-                  box.area() >= 0.5f * (root.rows - 2 * kRing) * (root.cols - 2 * kRing) * cell * cell;
-         });
+  return std::min(photo.width, photo.height) >= (category.pyramid.magnify ? 20 : 40) &&
+         std::any_of(category.components.begin(), category.components.end(),
+                     [&](const Component& component) { return fits_root(category, component, box); });
+}
+
+void record_box_sizes(Features features, const std::vector<TrainingPhoto>& photos, Category& category) {
+  auto sizes = measure_boxes(photos, [&](const Box& box, const TrainingPhoto& photo) {
+    return fits(features, category, box, photo) ? std::sqrt(box.area()) : 0;
+  });
+  sizes.erase(std::remove(sizes.begin(), sizes.end(), 0.f), sizes.end());
+  if (sizes.empty()) return;
+  category.min_box_pixels = quantile(sizes, 0);
+  category.max_box_pixels = quantile(sizes, 1);
 }
 
 float smallest_in_training(Features features, const Category& category,
@@ -155,7 +238,9 @@ float smallest_in_training(Features features, const Category& category,
 
 int nearest_shape(const Encoding& encoding, const Category& category, const Box& box) {
   const auto distance = [&](int shape) {
-    return std::abs(log_aspect(box) - log_aspect(encoding.shape(category, shape).root));
+    const Component& component = encoding.shape(category, shape);
+    return std::tuple(!fits_root(category, component, box), component.max_size > 0,
+                      std::abs(log_aspect(box) - log_aspect(component.root)));
   };
   int nearest = 0;
   for (int shape = 1; shape < encoding.shapes(category); ++shape) {
@@ -165,6 +250,7 @@ int nearest_shape(const Encoding& encoding, const Category& category, const Box&
 }
 
 Component with_parts(const Encoding& encoding, Component component) {
+  if (component.max_size > 0) return component;
   const Cells root = cells_of(component.root);
   const int rows = 2 * root.rows, cols = 2 * root.cols;
   const int height = std::min(encoding.recipe.part_side, rows),

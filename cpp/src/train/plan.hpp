@@ -12,17 +12,20 @@ constexpr int kFewestBoxes = 3;
 /// A trained root sees this many cells of its object's surroundings on each side.
 constexpr int kRing = 1;
 
-/// Components by aspect ratio, their roots' sizes, and the range of sizes and shapes to search.
+/// Components by aspect ratio, their roots' sizes, the sizes and shapes to search, and the suppression rule.
 Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, int patches);
 
 /// Whether some window of the category can overlap this box well.
 bool fits(Features features, const Category& category, const Box& box, const TrainingPhoto& photo);
 
+/// Sets the category's range of box sizes in pixels, from the boxes that fit it.
+void record_box_sizes(Features features, const std::vector<TrainingPhoto>& photos, Category& category);
+
 /// The smallest scale at which training looks, as in Category::smallest.
 float smallest_in_training(Features features, const Category& category,
                            const std::vector<TrainingPhoto>& photos);
 
-/// The shape whose root's aspect is nearest to the box's.
+/// Of the shapes that fit the box, the one whose root's aspect is nearest to its own.
 int nearest_shape(const Encoding& encoding, const Category& category, const Box& box);
 
 /// Adds parts where the root's weights are strongest, as finer copies of them.

@@ -94,11 +94,14 @@ TrainResult Trainer::train(const std::string& name, const std::vector<TrainingPh
   planned.name = name;
   TrainResult result;
   result.warm_started = can_start_from(encoding, options.warm_start, planned, photos, boxes);
-  const Job job(encoding, result.warm_started ? *options.warm_start : planned, photos, load, options, *store_,
-                memory_bytes_ / 2);
+  Category start = result.warm_started ? *options.warm_start : planned;
+  start.max_iou = planned.max_iou;
+  start.max_cover = planned.max_cover;
+  record_box_sizes(features_, photos, start);
+  const Job job(encoding, start, photos, load, options, *store_, memory_bytes_ / 2);
   const std::size_t example_bytes = example_bytes_within(memory_bytes_);
-  Outcome outcome = result.warm_started ? train_warm(job, *options.warm_start, example_bytes)
-                                        : train_cold(job, planned, example_bytes);
+  Outcome outcome =
+      result.warm_started ? train_warm(job, start, example_bytes) : train_cold(job, start, example_bytes);
 
   Category& category = result.category = std::move(outcome.category);
   category.name = name;

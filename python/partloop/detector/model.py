@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -124,6 +124,7 @@ class Model:
         *,
         confidence: Setting | None = None,
         top: int | None = None,
+        min_size: float | None = None,
         bgr: bool = False,
         cache: "FeatureCache | None" = None,
     ) -> Detections:
@@ -134,18 +135,19 @@ class Model:
         exact: score every window in full; for HOG, at every scale.
         interval: HOG pyramid levels in an octave.
         top: each category's best so many, whatever its own threshold.
+        min_size: the smallest box to look for, as the root of its area in pixels. A larger one is quicker.
         bgr: the array is in OpenCV's order.
         cache: where a deep model keeps the features of files.
         """
         threads = thread_count(threads)
-        _check_options(top, interval)
+        _check_options(top, interval, min_size)
         if isinstance(photo, list | tuple | set | Iterator) and not hasattr(photo, "read"):
             raise PartloopError(
                 "detect takes one photo, as a path or an array; for several, call detect_many"
             )
         own = threshold is None and confidence is None
         lowest = [] if own else choose_thresholds(self.core.categories, threshold, confidence)
-        options = _core.DetectOptions(None, top or 0, exact, interval or 0, threads, lowest)
+        options = _core.DetectOptions(None, top or 0, exact, interval or 0, threads, lowest, min_size or 0)
         if isinstance(photo, str | os.PathLike):
             found = self._detect_encoded(Path(photo), options, threads, cache)
             return replace(found, photo=Path(photo).absolute())
@@ -276,7 +278,9 @@ def _model_file(path: Path) -> Path:
     raise PartloopError(f"{path} is a folder but not a project; name a model file")
 
 
-def _check_options(top: object, interval: object) -> None:
+def _check_options(top: object, interval: object, min_size: object) -> None:
+    if min_size is not None and not (isinstance(min_size, Real) and 0 < float(min_size) < 1e9):
+        raise PartloopError(f"min_size must be a positive number of pixels, not {min_size!r}")
     for name, value in (("top", top), ("interval", interval)):
         if value is not None and not (isinstance(value, Integral) and 1 <= int(value) < 2**31):
             raise PartloopError(f"{name} must be a positive whole number, not {value!r}")

@@ -17,6 +17,7 @@ from partloop.detector.model import Model, PathLike, as_model
 from partloop.detector.resolution import choose_patches
 from partloop.errors import PartloopError
 from partloop.formats.readable import readable_photos
+from partloop.formats.repairs import some
 from partloop.photos import content_hash, photo_size, read_photo
 from partloop.runtime.memory import spare_memory
 from partloop.runtime.parallel import on_cluster, spread
@@ -238,13 +239,16 @@ def _chosen(labels: Labels, categories: Iterable[str] | None) -> list[str]:
 
 
 def _notes(name: str, photos: Sequence[_Photo], result: _core.TrainResult) -> list[str]:
+    def describe(index: int, box: int) -> str:
+        x1, y1, x2, y2 = photos[index].labels.objects(name)[box].box
+        return f"{x2 - x1:.0f}x{y2 - y1:.0f} at ({x1:.0f}, {y1:.0f}) in {photos[index].labels.name}"
+
     notes = []
-    for index, box in result.left_out:
-        labels = photos[index].labels
-        x1, y1, x2, y2 = labels.objects(name)[box].box
+    if left_out := result.left_out:
+        total = sum(not item.ignore for photo in photos for item in photo.labels.objects(name))
         notes.append(
-            f"{labels.name}: the {x2 - x1:.0f}x{y2 - y1:.0f} {name} box at ({x1:.0f}, {y1:.0f}) "
-            "is too small or too unlike the others in shape, and was left out"
+            f"Left out {len(left_out)} of {total} {name} boxes, as too small or too unlike the others in "
+            f"shape: {some([describe(*place) for place in left_out])}"
         )
     if not result.validated:
         notes.append(f"All {name} boxes are in one photo, so its threshold could not be cross-validated")
