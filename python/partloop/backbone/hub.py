@@ -16,6 +16,8 @@ class HubModel:
     revision: str
     offline_advice: str
     """What a user with no network can do."""
+    megabytes: int | None = None
+    """The size of the weights, where it is large enough to tell the user."""
 
     def fetch(self, file: str) -> Path:
         """The local copy of one of the model's files. The network is used only if there is none."""
@@ -25,7 +27,8 @@ class HubModel:
         for folder in (shared, own):
             if isinstance(found := try_to_load_from_cache(self.name, file, folder, self.revision), str):
                 return Path(found)
-        log.info("Fetching %s of %s from huggingface.co; this happens once.", file, self.name)
+        size = f" ({self.megabytes} MB)" if self.megabytes and file.endswith(".safetensors") else ""
+        log.info("Fetching %s of %s%s from huggingface.co; this happens once.", file, self.name, size)
         folder = shared if can_write(shared) else own
         try:
             return Path(hf_hub_download(self.name, file, revision=self.revision, cache_dir=folder))
