@@ -42,7 +42,7 @@ class Embeddings:
 def embed(backbone: Backbone, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
     """The network's summary of the pixels, of length 1."""
     summary = backbone.features(pixels, PATCHES, threads=1).summary
-    return summary / np.maximum(np.linalg.norm(summary), 1e-12)
+    return summary / max(float(np.linalg.norm(summary)), 1e-12)
 
 
 def embed_photos(backbone: Backbone, paths: Sequence[Path], root: Path, folder: Path) -> Embeddings:

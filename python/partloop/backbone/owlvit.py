@@ -54,7 +54,7 @@ def build_vision(weights: Weights, *, quantised: bool = True) -> Graph:
     tokens = graph.add("Mul", graph.add("Slice", tokens, ints(1), ints(len(positions))), summary)
     tokens = graph.layer_norm(tokens, weights, "layer_norm", _EPSILON)
     boxes = _boxes(graph, tokens, weights, corner(_box_bias(side)))
-    canvas = graph.add("Div", np.float32([side]), graph.add("Cast", grid, to=TensorProto.FLOAT))
+    canvas = graph.add("Div", np.array(side, np.float32), graph.add("Cast", grid, to=TensorProto.FLOAT))
     boxes = graph.add("Mul", boxes, graph.add("Gather", canvas, ints(1, 0, 1, 0)))
     boxes = graph.add("Clip", boxes, np.array(0, np.float32), np.array(1, np.float32))
     cells = graph.add("Concat", _classifiers(graph, tokens, weights), boxes, axis=1)
