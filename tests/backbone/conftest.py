@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from tiny_owlvit import tiny_owlvit  # noqa: F401
+
 
 @pytest.fixture(scope="session")
 def picture():

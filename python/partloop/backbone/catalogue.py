@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from partloop.backbone.hub import HubModel
+from partloop.backbone.hub import HubModel, local_copy
 from partloop.backbone.network import Backbone
 from partloop.backbone.runtime import start_session
 from partloop.errors import PartloopError
@@ -53,8 +53,8 @@ def open_backbone(
         return _open_path(Path(name), threads, device)
     _, digest, channels = _PUBLISHED[name]
     identity = _identity(digest)
-    if path := os.environ.get("PARTLOOP_BACKBONE"):
-        copy = _open_path(Path(path), threads, device)
+    if path := local_copy(name):
+        copy = _open_path(path, threads, device)
         if copy.identity == identity:
             copy.name = name
             return copy
@@ -73,7 +73,9 @@ def licence_of(identity: str) -> str | None:
 def fetch_weights(name: str) -> Path:
     """The local copy of a published backbone's weights, fetched if there is none."""
     if name not in _PUBLISHED:
-        raise PartloopError(f"the backbones that can be fetched are {', '.join(_PUBLISHED)}, not {name}")
+        raise PartloopError(
+            f"the networks that can be fetched are {', '.join(_PUBLISHED)} and google/owlvit-base-patch32, not {name}"
+        )
     advice = (
         f"On a machine with a network, run `partloop backbone fetch {name} --to DIR`; bring DIR here and "
         "set PARTLOOP_BACKBONE=DIR. Detectors trained with `--features hog` need no download."

@@ -9,7 +9,7 @@ from pathlib import Path
 _WORDS = re.compile(r"'(?:s|t|re|ve|m|ll|d)|[^\W\d_]+|\d|(?:[^\s\w]|_)+")
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 # The vocabulary writes a printable byte as itself, and the others as the characters from 256 on.
-_CHARACTERS = {byte: chr(byte) for byte in _PRINTABLE} | {
+CHARACTERS = {byte: chr(byte) for byte in _PRINTABLE} | {
     byte: chr(256 + rank) for rank, byte in enumerate(sorted(set(range(256)).difference(_PRINTABLE)))
 }
 
@@ -27,7 +27,7 @@ class Tokenizer:
         return [self._ids[piece] for piece in ("<|startoftext|>", *pieces, "<|endoftext|>")]
 
     def _pieces(self, word: str) -> list[str]:
-        pieces = [_CHARACTERS[byte] for byte in word.encode(errors="replace")]
+        pieces = [CHARACTERS[byte] for byte in word.encode(errors="replace")]
         pieces[-1] += "</w>"
         while merges := [
             (self._ranks[two], at) for at, two in enumerate(pairwise(pieces)) if two in self._ranks

@@ -1,6 +1,7 @@
 """Pretrained models on huggingface.co, each at a pinned revision."""
 
 import logging
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,3 +39,14 @@ class HubModel:
                 f"there is no copy of {self.name} here, and it could not be fetched from huggingface.co "
                 f"({cause}). {self.offline_advice}"
             ) from error
+
+
+def local_copy(name: str) -> Path | None:
+    """Where $PARTLOOP_BACKBONE may hold the model: in a subfolder of its name, or as the path itself."""
+    if not (chosen := os.environ.get("PARTLOOP_BACKBONE")):
+        return None
+    root = Path(chosen).expanduser().absolute()
+    if (root / name).is_dir():
+        return root / name
+    holds_only_others = not (root / "model.safetensors").exists() and any(root.glob("*/*/model.safetensors"))
+    return None if holds_only_others else root

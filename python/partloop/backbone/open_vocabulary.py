@@ -1,6 +1,5 @@
 """An open-vocabulary detector: OWL-ViT finds what a text names, with no training."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from partloop.backbone.cache import FeatureCache
 from partloop.backbone.clip_tokens import Tokenizer
-from partloop.backbone.hub import HubModel
+from partloop.backbone.hub import HubModel, local_copy
 from partloop.backbone.network import Backbone
 from partloop.backbone.runtime import start_session
 from partloop.data.proposals import Proposals
@@ -38,9 +37,8 @@ class OpenVocabulary:
     """
 
     def __init__(self, threads: int | None = None) -> None:
-        copies = os.environ.get("PARTLOOP_BACKBONE")
-        copy = Path(copies, NAME).expanduser().absolute() if copies else None
-        self._folder = copy if copy and copy.is_dir() else None
+        copy = local_copy(NAME)
+        self._folder = copy if copy and copy.match(NAME) else None
         digest = content_hash(_file(self._folder, _WEIGHTS))[:16] if self._folder else _DIGEST
         graph = partial(_vision_graph, self._folder)
         self._cache = FeatureCache(Backbone(NAME, f"{digest}-{_GRAPH_VERSION}", 0, graph, threads=threads))

@@ -75,7 +75,9 @@ class Pile:
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors
 
-    def rank(self, labelled: Labelled, free: NDArray[np.bool_], count: int = SHORT_LIST) -> tuple[Indices, Vectors]:
+    def rank(
+        self, labelled: Labelled, free: NDArray[np.bool_], count: int = SHORT_LIST
+    ) -> tuple[Indices, Vectors]:
         """The `count` likeliest of the `free` rows, best first, and their scores: about 0 without, 1 with."""
         known, presence = _newest(labelled)
         rows = np.flatnonzero(free)
@@ -115,7 +117,8 @@ class Pile:
         for _ in range(5):
             np.add.at(centres, (vectors @ centres.T).argmax(axis=1), vectors)
             centres /= np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), 1e-12)
-        return rows[np.unique((centres @ vectors.T).argmax(axis=1))]
+        nearest: Indices = (centres @ vectors.T).argmax(axis=1)
+        return rows[np.unique(nearest)]
 
 
 def _newest(labelled: Labelled) -> tuple[Vectors, NDArray[np.float64]]:
