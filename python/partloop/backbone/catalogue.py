@@ -73,9 +73,8 @@ def licence_of(identity: str) -> str | None:
 def fetch_weights(name: str) -> Path:
     """The local copy of a published backbone's weights, fetched if there is none."""
     if name not in _PUBLISHED:
-        raise PartloopError(
-            f"the networks that can be fetched are {', '.join(_PUBLISHED)} and google/owlvit-base-patch32, not {name}"
-        )
+        known = ", ".join([*_PUBLISHED, "google/owlvit-base-patch32"])
+        raise PartloopError(f"the networks that can be fetched are {known}, not {name}")
     advice = (
         f"On a machine with a network, run `partloop backbone fetch {name} --to DIR`; bring DIR here and "
         "set PARTLOOP_BACKBONE=DIR. Detectors trained with `--features hog` need no download."
