@@ -1,4 +1,7 @@
-"""Prints the requirements of one extra in pyproject.toml, or with `base` those of building and running."""
+"""Prints the requirements of one extra in pyproject.toml, or with `base` those of building and running.
+
+With `oldest`, it pins all that users install to the lower bounds.
+"""
 
 import sys
 import tomllib
@@ -9,4 +12,6 @@ project = settings["project"]
 groups = project["optional-dependencies"] | {
     "base": ["cmake>=3.20", "ninja", *settings["build-system"]["requires"], *project["dependencies"]]
 }
+for_users = [*project["dependencies"], *groups["dask"], *groups["video"]]
+groups["oldest"] = [requirement.replace(">=", "==") for requirement in for_users]
 print(*groups[sys.argv[1]], sep="\n")

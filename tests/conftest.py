@@ -9,6 +9,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call):
+    """Under PARTLOOP_REQUIRE_DATA, a test that skips because its data or weights are "absent" fails."""
+    report = yield
+    if report.skipped and os.environ.get("PARTLOOP_REQUIRE_DATA") and "absent" in str(call.excinfo.value):
+        report.outcome, report.longrepr = "failed", f"PARTLOOP_REQUIRE_DATA is set, but {call.excinfo.value}"
+    return report
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

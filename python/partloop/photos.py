@@ -27,6 +27,8 @@ PHOTO_SUFFIXES = frozenset(
     f".{suffix}"
     for suffix in "jpg jpeg jpe jfif png webp tif tiff heic heif hif avif bmp gif".split()  # noqa: SIM905
 )
+_OUTLIERS = (0.1, 99.9)
+_OTHER_BYTE_ORDER = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": "RGB;16B"}
 _COARSEST_TICK_SECONDS = 2  # FAT's.
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
@@ -94,11 +96,18 @@ def read_photo(source: AnyPhoto, *, at_least: int | None = None) -> NDArray[np.u
     if isinstance(source, Image.Image):
         with _errors_naming(getattr(source, "filename", None)):
             return _upright_pixels(_within_limit(source))
+    if not isinstance(source, str | os.PathLike):
+        with _errors_naming(getattr(source, "name", None)):
+            source = _content(source)  # A pipe can be read only once.
     with _opened(source) as stored:
         if at_least and stored.format == "JPEG":
             scale = at_least / max(stored.size)
             stored.draft("RGB", (math.ceil(stored.width * scale), math.ceil(stored.height * scale)))
-        return _upright_pixels(stored)
+        is_deep = stored.mode == "RGB" and _deep_colour_mode(stored) is not None
+        pixels = _upright_pixels(stored)
+    if is_deep and _is_narrow(pixels, 255):
+        return _stretched(pixels * np.float32(256) + _low_bytes(source), 65535)
+    return pixels
 
 
 def encoded_bytes(source: Any) -> bytes:
@@ -285,19 +294,45 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 
 
 def _as_8_bits(image: Image.Image) -> Image.Image:
-    """Scales deep grey, which Pillow's own conversion clips to white.
-
-    Thermal, depth and microscope cameras use a narrow band of the range, so such a band is stretched.
-    """
+    """Scales deep grey, which Pillow's own conversion clips to white."""
     values = np.nan_to_num(np.asarray(image)).astype(np.float32)
     peak = float(values.max())
     ranges = {"F": (1, 255, 65535), "I": (255, 65535)}.get(image.mode, (65535,))
-    black, white = 0.0, float(next((top for top in ranges if peak <= top), peak))
-    low, high = np.percentile(values, (0.1, 99.9))
-    if high - low < white / 4 and white != 255:
+    return Image.fromarray(_stretched(values, next((top for top in ranges if peak <= top), peak)))
+
+
+def _is_narrow(values: NDArray[Any], white: float) -> bool:
+    low, high = np.percentile(values, _OUTLIERS)
+    return bool(high - low < white / 4)
+
+
+def _stretched(values: NDArray[Any], white: float) -> NDArray[np.uint8]:
+    """Thermal, depth and microscope cameras use a narrow band of the range, so such a band is stretched."""
+    black = 0.0
+    if white != 255 and _is_narrow(values, white):
+        low, high = np.percentile(values, _OUTLIERS)
         margin = max(8 * (high - low), white / 256)  # Dead and hot pixels lie beyond it.
         band = values[(values >= low - margin) & (values <= high + margin)]
         if np.ptp(band) > 0:
             black, white = float(band.min()), float(band.max())
-    scaled = (values - black) * np.float32(255 / (white - black))
-    return Image.fromarray(scaled.clip(0, 255).round().astype(np.uint8))
+    scaled: NDArray[np.float32] = (values - black) * np.float32(255 / (white - black))
+    return scaled.clip(0, 255).round().astype(np.uint8)
+
+
+def _deep_colour_mode(image: Any) -> str | None:
+    """The raw mode of an unread 48-bit PNG or TIFF, of which Pillow keeps only each sample's high byte."""
+    arguments = image.tile[0].args if image.format in ("PNG", "TIFF") and image.tile else None
+    mode = arguments[0] if isinstance(arguments, tuple) else arguments
+    return str(mode) if mode in _OTHER_BYTE_ORDER else None
+
+
+def _low_bytes(source: Source) -> NDArray[np.uint8]:
+    """Decoded in the other byte order, a 48-bit photo gives the bytes that Pillow drops."""
+    with _opened(source) as stored:
+        image: Any = stored
+        mode = _OTHER_BYTE_ORDER[str(_deep_colour_mode(image))]
+        image.tile = [
+            tile._replace(args=(mode, *tile.args[1:]) if isinstance(tile.args, tuple) else mode)
+            for tile in image.tile
+        ]
+        return _upright_pixels(image)

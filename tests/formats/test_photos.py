@@ -165,3 +165,12 @@ def test_a_narrow_band_of_16_bits_keeps_its_contrast(tmp_path, hot_pixel):
     deep[0, 0] = hot_pixel
     Image.fromarray(deep).save(tmp_path / "thermal.png")
     assert np.abs(read_photo(tmp_path / "thermal.png")[1:, :, 0] - 2.55 * shades[1:]).max() <= 1
+
+
+@pytest.mark.parametrize(("suffix", "compression"), [(".png", 0), (".tiff", 1), (".tiff", 5)])
+def test_a_narrow_band_of_48_bit_colour_keeps_its_contrast(tmp_path, suffix, compression):
+    cv2 = pytest.importorskip("cv2")
+    shades = np.random.default_rng(0).integers(0, 101, (40, 50, 3))
+    options = [cv2.IMWRITE_TIFF_COMPRESSION, compression] if compression else []
+    cv2.imwrite(str(tmp_path / f"deep{suffix}"), (7900 + shades[..., ::-1]).astype(np.uint16), options)
+    assert np.abs(read_photo(tmp_path / f"deep{suffix}") - 2.55 * shades).max() <= 1

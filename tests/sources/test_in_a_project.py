@@ -1,3 +1,8 @@
+import os
+import pty
+import subprocess
+import sys
+
 from click.testing import CliRunner
 
 from partloop.cli import main
@@ -26,3 +31,14 @@ def test_a_project_gathers_from_a_service_across_restarts(server, tmp_path):
     assert len(server.calls_to("/photo")) == 16
     stored = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
     assert KEY.encode() not in stored and SECRET.encode() not in stored
+
+
+def test_in_a_terminal_init_asks_until_it_has_a_contact(tmp_path):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"me\nowner@example.org\n")
+    command = [sys.executable, "-m", "partloop", "init", tmp_path / "lunch", "--categories", "ramen"]
+    result = subprocess.run(command, stdin=terminal, stdout=terminal, stderr=subprocess.PIPE, timeout=120)
+    os.close(keyboard)
+    os.close(terminal)
+    assert b"not 'me'" in result.stderr
+    assert 'contact = "owner@example.org"' in (tmp_path / "lunch" / "partloop.toml").read_text()

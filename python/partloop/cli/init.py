@@ -1,5 +1,6 @@
 """partloop init"""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,21 @@ def command(folder: Path, examples: Path | None, **settings: Any) -> None:
     from partloop.loop.project import Project
     from partloop.runtime.project_files import SETTINGS_FILE
 
+    if not settings["contact"] and sys.stdin.isatty() and sys.stdout.isatty():
+        settings["contact"] = _ask_for_contact(settings["source"] or "commons") or None
     with Project.create(folder, examples=examples, **settings) as project:
         categories = project.settings.categories
         click.echo(f"Categories ({len(categories)}): {', '.join(categories)}")
         click.echo(f"Wrote {folder / SETTINGS_FILE}. Next: partloop run {folder}")
+
+
+def _ask_for_contact(source: str) -> str:
+    from partloop.errors import PartloopError
+    from partloop.sources import check_contact, contact_question
+
+    while question := contact_question(source):
+        try:
+            return check_contact(click.prompt(question, default="", show_default=False))
+        except PartloopError as error:
+            click.echo(error, err=True)
+    return ""
