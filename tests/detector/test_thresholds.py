@@ -88,3 +88,22 @@ def test_a_mistyped_confidence_is_explained(hog_file, drawn, typed, reason):
     result = run("evaluate", hog_file, drawn / "test.json", "--confidence", typed)
     assert result.exit_code != 0
     assert reason in result.stderr
+
+
+def test_evaluate_writes_a_page_and_replaces_only_its_own(hog_file, drawn, tmp_path):
+    page, arguments = tmp_path / "page.html", ("evaluate", hog_file, drawn / "test.json", "--json")
+    page.write_text("<!doctype html>\nMine")
+    assert "will not overwrite" in run(*arguments, "--report", page).stderr
+    page.unlink()
+    for confidence in (0.9, 0.02):
+        mean = json.loads(run(*arguments, "--confidence", confidence, "--report", page).stdout)["mean"]
+        assert f"F<b>{mean['f']:.2f}</b>" in page.read_text()
+    assert mean["precision"] < mean["recall"]
+    for part in (
+        "Precision against recall",
+        "AP by object size",
+        "Confusion matrix",
+        "false alarm",
+        "<image",
+    ):
+        assert part in page.read_text()

@@ -20,7 +20,7 @@ def test_a_round_with_no_model_has_no_scores_but_a_useless_model_has(new_project
     project = new_project()
     project.run(1)
     page = project.write_report().read_text()
-    assert "no detector yet" in page and 'data-label="F"' not in page
+    assert "no scores yet" in page and 'data-label="F"' not in page
     assert round_row(replace(project.status().rounds[0], trained=True)).mean.f == 0
 
 
@@ -36,23 +36,17 @@ def test_the_owner_is_not_scored_as_a_worker(new_project):
 
 
 @pytest.mark.parametrize(
-    ("window", "ignore", "is_shown", "accuracy"),
+    ("window", "ignore", "accuracy"),
     [
-        (BOX, False, False, 1),
-        (INSIDE, False, True, 0),
-        (INSIDE, True, False, None),
-        (ELSEWHERE, True, True, 0),
+        (BOX, False, 1),
+        (INSIDE, False, 0),
+        (INSIDE, True, None),
+        (ELSEWHERE, True, 0),
     ],
 )
-def test_boxes_are_judged_as_in_the_scores(new_project, drawn, window, ignore, is_shown, accuracy):
-    project, path = new_project(), drawn / "test/pizza/000.jpg"
+def test_boxes_are_judged_as_in_the_scores(drawn, window, ignore, accuracy):
+    path = drawn / "test/pizza/000.jpg"
     true = {"category": "pizza", "box": BOX, "ignore": ignore}
-    photo = {"name": "a", "path": str(path), "width": 200, "height": 150, "credit": None}
-    project.store.keep(
-        "loop/trials", "", [photo | {"annotations": [true], "best": {"pizza": [[window, 1, 1]]}}]
-    )
-    assert ("The worst detections" in project.write_report().read_text()) == is_shown
-
     ours, truth = (
         Labels(["pizza"], [LabelledPhoto(path.name, annotations=[found], checked={"pizza": 1})])
         for found in (Annotation("pizza", window), Annotation(**true))
@@ -69,4 +63,4 @@ def test_a_comparison_takes_a_path_and_says_what_the_runs_used(new_project, tmp_
     assert "paper preset: features is deep, not hog; first is 12, not 100; candidates is 6, not 100." in page
     for words in ("<dd>6 a category, but 12 in the first", "<dd>by cross-validation", "Strategy: near"):
         assert words in page
-    assert f'"Answers a category">{runs[1].rounds[0].answers // 2}<' in page
+    assert f"no scores, from {runs[1].rounds[0].answers} answers" in page

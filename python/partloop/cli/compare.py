@@ -2,7 +2,6 @@
 
 from itertools import product
 from pathlib import Path
-from statistics import fmean
 
 import click
 
@@ -44,6 +43,7 @@ def command(
     """
     from partloop.loop.compare import compare
     from partloop.loop.project import Project
+    from partloop.report import rank_set_ups
 
     if not strategies and not presets:
         strategies = ["auto", "random", "near", "far"]
@@ -59,15 +59,11 @@ def command(
         runs = compare(
             project, setups, out, seeds=seeds, rounds=rounds, experts=experts, truth=truth, threads=threads
         )
-    for name, only_experts in dict.fromkeys((run.name, run.experts) for run in runs):
-        ends = [
-            run.rounds[-1] for run in runs if (run.name, run.experts) == (name, only_experts) and run.rounds
-        ]
-        if ends:
-            f, answers = (
-                fmean(end.mean.f if end.mean else 0 for end in ends),
-                fmean(end.answers for end in ends) / len(project.settings.categories),
-            )
-            who = ", experts only" if only_experts else ""
-            click.echo(f"{name}{who}: F {f:.3f} after {answers:.0f} answers a category")
+    standings = rank_set_ups(runs)
+    for row in standings:
+        close = "; within the seeds' spread of the best" if row.within_spread else ""
+        scores = f"F {row.f:.3f}, AP {row.ap:.3f} after {row.answers} answers a category{close}"
+        click.echo(f"{row.name}: {row.empty or scores}")
     click.echo(f"Plots: {out / 'comparison.html'}")
+    if all(row.empty for row in standings):
+        raise SystemExit(1)

@@ -8,7 +8,7 @@ import click
 from partloop.cli import _options
 
 if TYPE_CHECKING:
-    from partloop.detector import Evaluation
+    from partloop.detector import Evaluation, Model
 
 
 @click.command("evaluate")
@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 @_options.as_json
 @_options.confidence
 @_options.precision
+@click.option(
+    "--report",
+    metavar="FILE.html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a page with the curves, the confusions and the worst mistakes.",
+)
 @_options.exact
 @_options.images
 @_options.backbone
@@ -28,6 +34,7 @@ def command(
     as_json: bool,
     confidence: _options.Shares | None,
     precision: _options.Shares | None,
+    report: Path | None,
     exact: bool,
     images: Path | None,
     backbone: str | None,
@@ -37,7 +44,10 @@ def command(
     """Score a model against true boxes. MODEL is a model file or a project's folder."""
     from partloop.detector import evaluate, load
     from partloop.formats import as_labels
+    from partloop.runtime.outputs import Kind, check_output, write_output
 
+    if report:
+        check_output(report, Kind.PAGE, [model, labels])
     opened = load(model, backbone=backbone, device=device)
     opened = opened.with_thresholds(confidence=confidence, precision=precision)
     truth = as_labels(labels, images)
@@ -45,8 +55,28 @@ def command(
     click.echo(_json(result) if as_json else _table(result))
     for name, reason in result.unscored.items():
         click.echo(f"{name} is not scored: {reason}", err=True)
+    if report:
+        write_output(report, Kind.PAGE, _page(Path(model).resolve().name, opened, labels, result))
+        click.echo(f"Report: {report}", err=True)
     if truth.skipped or result.unreadable:
         raise SystemExit(1)
+
+
+def _page(title: str, model: "Model", labels: Path, result: "Evaluation") -> bytes:
+    from partloop.detector.analysis import analyse
+    from partloop.report import evaluation_page
+
+    analysis = analyse(result)
+    facts = {
+        "Labels": labels.resolve().name,
+        "Photos": f"{analysis.photos:,}",
+        "Objects": f"{sum(one.objects for one in analysis.categories.values()):,}",
+        "Features": model.features,
+    }
+    confidences = [model.confidences[name] for name in result.categories if model.category(name).slope]
+    if confidences:
+        facts["Thresholds"] = " to ".join(dict.fromkeys(f"{end(confidences):.0%}" for end in (min, max)))
+    return evaluation_page(title, facts, analysis, result.unscored)
 
 
 def _json(result: "Evaluation") -> str:

@@ -135,7 +135,6 @@ def play(entry: Entry, threads: int | None = None) -> Run:
             entry.experts,
             _facts(project.settings),
             categories=len(project.settings.categories),
-            cross_validated=not project.settings.test,
         )
 
 

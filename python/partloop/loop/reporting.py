@@ -2,23 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from partloop.consensus import Consensus
 from partloop.crowd.tasks import OWNER
-from partloop.data.labels import Annotation, Credit, LabelledPhoto, Labels
-from partloop.detector import Detections, Model, load
-from partloop.detector.evaluation import match
+from partloop.data.labels import LabelledPhoto, Labels
+from partloop.data.scores import NO_DETECTOR, Analysis
+from partloop.detector import Detections, Model, load, score_detections
+from partloop.detector.analysis import analyse
 from partloop.loop.history import Round, Standing, read_rounds
 from partloop.loop.judging import is_set_aside, stored_consensus
-from partloop.loop.learning import best_sightings
 from partloop.loop.review import in_doubt
 from partloop.loop.settings import Settings
-from partloop.report import DoubtfulLabel, Report, RoundRow, Scores, Trial, WorkerRow, write_report
+from partloop.report import (
+    CategoryRow,
+    DoubtfulLabel,
+    Report,
+    Result,
+    RoundRow,
+    Totals,
+    WorkerRow,
+    write_report,
+)
 
 if TYPE_CHECKING:
     from partloop.loop.project import Project
@@ -28,41 +34,23 @@ _MOST_DOUBTFUL = 50
 
 
 def keep_trials(project: "Project", model: Model, labels: Labels, found: Mapping[str, Detections]) -> None:
-    """Keep the best window for each scored photo and category, so that a report needs no detection."""
-    trials = []
-    for photo in labels.photos:
-        categories = [
-            name for name in model.categories if name in labels.categories and photo.completeness(name)
-        ]
-        if photo.path and photo.name in found:
-            inside = photo.path.is_relative_to(project.folder)
-            path = photo.path.relative_to(project.folder) if inside else photo.path
-            best = {name: best_sightings(model, found[photo.name], name)[:1] for name in categories}
-            trials.append(asdict(photo) | {"path": str(path), "checked": None, "best": best})
-    project.store.keep("loop/trials", "", trials)
-
-
-def _kept_trials(project: "Project") -> list[Trial]:
-    trials = []
-    for kept in project.store.kept("loop/trials").get("", []):
-        photo = LabelledPhoto(kept["name"], project.folder / kept["path"], kept["width"], kept["height"])
-        photo.annotations = [Annotation(**row | {"box": tuple(row["box"])}) for row in kept["annotations"]]
-        photo.credit = Credit(**kept["credit"]) if kept["credit"] else None
-        for category, best in kept["best"].items():
-            box, margin, _ = best[0] if best else (None, -1.0, 0.0)
-            astray = bool(box and match(np.array([box], np.float32), photo.objects(category))[0] == 0)
-            trials.append(Trial(photo, category, box and tuple(box), margin, astray))
-    return trials
+    """Keep the analysis of the model's mistakes, so that a report needs no detection."""
+    analysis = analyse(score_detections(found, labels, model.thresholds))
+    project.store.keep("loop/analysis", "", analysis.to_json(project.folder))
 
 
 def round_row(done: Round, label_accuracy: float | None = None) -> RoundRow:
-    def scores(row: Standing) -> Scores:
-        return Scores(row.f, row.precision, row.recall, row.ap50)
+    def result(row: Standing) -> Result | None:
+        return Result(row.f, row.precision, row.recall, row.ap50) if done.trained else None
 
-    mean, categories = None, {}
-    if done.trained:
-        mean, categories = scores(done), {name: scores(row) for name, row in done.categories.items()}
-    return RoundRow(done.round, done.answers, done.spent, done.positives, mean, categories, label_accuracy)
+    categories = {
+        name: CategoryRow(result(row), "" if done.trained else NO_DETECTOR, row.answers, row.positives)
+        for name, row in done.categories.items()
+    }
+    counts = done.round, done.answers, done.spent, done.positives
+    return RoundRow(
+        *counts, result(done), categories, label_accuracy, cross_validated=done.measured_by != "test set"
+    )
 
 
 def worker_rows(consensus: Consensus) -> list[WorkerRow]:
@@ -111,14 +99,15 @@ def refresh_report(project: "Project") -> Path:
             is_set_aside(settings, v) for v in consensus.verdicts.values()
         ),
     }
+    analysis = project.store.kept("loop/analysis").get("")
     report = Report(
         project.folder.resolve().name,
         facts(settings),
         [round_row(done) for done in rounds],
-        rounds[-1].measured_by != "test set" if rounds else not settings.test,
+        Totals(rounds[-1].answers, rounds[-1].spent) if rounds else Totals(),
         worker_rows(consensus),
         _doubtful(project, consensus),
-        _kept_trials(project),
+        Analysis.from_json(analysis, project.folder) if analysis else None,
         filters,
         [f"{what}: {count}." for what, count in counts.items() if count],
     )

@@ -1,24 +1,38 @@
 """Charts as SVG, in one style. Matplotlib's Figure is used directly, so no display is needed."""
 
+import colorsys
 import io
 import math
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from partloop.data.scores import ProbabilityBin
 from partloop.report.data import WorkerRow
 
-COLOURS = ("#2563eb", "#ea7a12", "#0d9488", "#c026d3", "#65a30d", "#7c3aed", "#0891b2", "#a16207", "#e11d48")
-INK, MUTED, RULE, ALARM = "#172033", "#5b6577", "#e4e8ef", "#dc2626"
+# For categories and set-ups only. Each shows on a light page and on a dark one.
+COLOURS = ("#3b82f6", "#ea7a12", "#0d9488", "#c026d3", "#65a30d", "#8b5cf6", "#a16207", "#f472b6")
+INK, MUTED, RULE, NEUTRAL, OTHERS, ALARM = "#172033", "#5b6577", "#e4e8ef", "#64748b", "#c3cad6", "#dc2626"
+# The same as in style.css.
+_DARK = {INK: "#e8ecf3", MUTED: "#9aa5b8", RULE: "#2c3546", OTHERS: "#465166", "#ffffff": "#1a2130"}
+_DARK_STYLE = "@media screen and (prefers-color-scheme: dark) {{{}}}".format(
+    "".join(
+        f'[style*="{paint}: {light}"] {{{paint}: {dark} !important}}'
+        for light, dark in _DARK.items()
+        for paint in ("fill", "stroke")
+    )
+)
+Style = Literal["solid", "dashed", "dotted", "bold"]
 Scale = Literal["counts", "shares", "close-up"]
 """A y axis: from 0 up, from 0 to 1, or the part of 0 to 1 that the lines are in."""
 _LEAST_SPAN = 0.1  # A closer view would make noise look like a difference.
@@ -29,6 +43,7 @@ _STYLE: dict[Any, Any] = {
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
     "svg.fonttype": "none",
     "svg.hashsalt": "partloop",
+    "text.color": INK,
     "text.parse_math": False,
     "text.usetex": False,
     "axes.spines.top": False,
@@ -54,19 +69,39 @@ class Line:
     x: Sequence[float]
     y: Sequence[float]
     band: tuple[Sequence[float], Sequence[float]] | None = None
-    style: Literal["solid", "dashed", "bold"] = "solid"
+    style: Style = "solid"
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    name: str
+    colour: str
+    precisions: Sequence[float]
+    """At a recall of 0, 0.01, ... 1."""
+    at_threshold: tuple[float, float]
+    """Recall and precision."""
+
+
+class Key(NamedTuple):
+    name: str
+    colour: str
+    style: Style = "solid"
 
 
 @dataclass(frozen=True, slots=True)
 class Chart:
     title: str
     svg: bytes
-    legend: Sequence[tuple[str, str]] = ()
-    """Names and colours for the page to show, where the picture has no legend of its own."""
+    legend: Sequence[Key] = ()
+    """For the page to show, where the picture has no legend of its own."""
+    remark: str = ""
 
 
 def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
+    """Never the same for two indices: past the chosen colours, hues advance by the golden angle."""
+    return (
+        COLOURS[index] if index < len(COLOURS) else to_hex(colorsys.hls_to_rgb(index * 0.382 % 1, 0.5, 0.55))
+    )
 
 
 def line_chart(
@@ -78,10 +113,11 @@ def line_chart(
     with _canvas(x_label, y_label, footer=legend_rows * _LEGEND_ROW) as (axes, svg):
         handles = []
         for line in lines:
-            bold, dashes = line.style == "bold", "--" if line.style == "dashed" else "-"
+            bold, dashes = line.style == "bold", {"dashed": "--", "dotted": ":"}.get(line.style, "-")
+            marker = {"dashed": "^", "dotted": "s"}.get(line.style, "o")
             handles += axes.plot(
-                line.x, line.y, dashes, color=line.colour, linewidth=2.6 if bold else 1.5, marker="o",
-                markersize=5 if bold else 3, zorder=4 if bold else 3, clip_on=False,
+                line.x, line.y, dashes, color=line.colour, linewidth=2.6 if bold else 1.5, marker=marker,
+                markersize=5 if bold else 3, zorder=2 if line.colour == OTHERS else 3 + bold, clip_on=False,
             )  # fmt: skip
             if line.band:
                 axes.fill_between(line.x, *line.band, color=line.colour, alpha=0.12, linewidth=0)
@@ -91,7 +127,8 @@ def line_chart(
         if standalone:
             names = [line.name for line in lines]
             axes.figure.legend(handles, names, loc="lower center", ncols=columns, fontsize=8, borderaxespad=0)
-    return Chart(title, svg.getvalue(), () if standalone else [(line.name, line.colour) for line in lines])
+    keys = () if standalone else _keys(Key(line.name, line.colour, line.style) for line in lines)
+    return Chart(title, svg.getvalue(), keys)
 
 
 def _set_scale(axes: Axes, scale: Scale) -> None:
@@ -111,7 +148,7 @@ def worker_chart(workers: Sequence[WorkerRow]) -> Chart:
     legend = []
     with _canvas("Tasks", "Accuracy") as (axes, svg):
         for name, tint, careless in (
-            ("workers (larger: several)", colour(0), False),
+            ("workers (larger: several)", NEUTRAL, False),
             ("shown to be careless", ALARM, True),
         ):
             if points := Counter((w.tasks, round(w.score, 2)) for w in workers if w.careless == careless):
@@ -120,7 +157,7 @@ def worker_chart(workers: Sequence[WorkerRow]) -> Chart:
                 axes.scatter(
                     x, y, sizes, tint, marker="X" if careless else "o", alpha=0.6, lw=0, clip_on=False
                 )
-                legend.append((name, tint))
+                legend.append(Key(name, tint))
         axes.set(xscale="log", ylim=(0, 1), xlim=(0.8, 1.3 * max(10, *(worker.tasks for worker in workers))))
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.xaxis.set_minor_locator(NullLocator())
@@ -128,10 +165,50 @@ def worker_chart(workers: Sequence[WorkerRow]) -> Chart:
     return Chart("Tasks and accuracy by worker", svg.getvalue(), legend)
 
 
-def bar_chart(title: str, bars: dict[str, float], x_label: str, y_label: str) -> Chart:
+def bar_chart(
+    title: str, bars: Mapping[str, float | None], x_label: str, y_label: str, *, scale: Scale = "counts"
+) -> Chart:
+    """A bar of None is left empty."""
     with _canvas(x_label, y_label) as (axes, svg):
-        axes.bar(list(bars), list(bars.values()), color=colour(0), width=0.7)
+        drawn = axes.bar(list(bars), [value or 0 for value in bars.values()], color=NEUTRAL, width=0.7)
+        if scale == "shares":
+            axes.bar_label(
+                drawn, ["" if value is None else f"{value:.2f}" for value in bars.values()], padding=2
+            )
+        _set_scale(axes, scale)
     return Chart(title, svg.getvalue())
+
+
+def curve_chart(curves: Sequence[Curve]) -> Chart:
+    with _canvas("Recall", "Precision") as (axes, svg):
+        for curve in curves:
+            layer = 2 if curve.colour == OTHERS else 3
+            reached = np.trim_zeros(np.array(curve.precisions), "b")
+            axes.plot(np.arange(len(reached)) / 100, reached, color=curve.colour, zorder=layer, clip_on=False)
+            axes.plot(
+                *curve.at_threshold, "o", color=curve.colour, mec="white", zorder=layer + 2, clip_on=False
+            )
+        axes.set(xlim=(0, 1), ylim=(0, 1))
+    keys = _keys(Key(curve.name, curve.colour) for curve in curves)
+    return Chart("Precision against recall", svg.getvalue(), keys, "A dot marks the threshold.")
+
+
+def calibration_chart(bins: Sequence[ProbabilityBin], error: float) -> Chart:
+    with _canvas("Probability given", "Share of the boxes that are right") as (axes, svg):
+        axes.plot([0, 1], [0, 1], "--", color=MUTED, linewidth=0.8)
+        most = max(row.count for row in bins)
+        x, y, sizes = zip(
+            *((row.probability, row.share_right, row.count / most) for row in bins), strict=True
+        )
+        axes.scatter(x, y, 10 + 110 * np.array(sizes), NEUTRAL, lw=0, zorder=3, clip_on=False)
+        axes.set(xlim=(0, 1), ylim=(0, 1))
+    remark = f"Mean error {error:.2f}. A larger dot has more boxes."
+    return Chart("Calibration", svg.getvalue(), remark=remark)
+
+
+def _keys(keys: Iterable[Key]) -> list[Key]:
+    named = (key._replace(name="the others") if key.colour == OTHERS else key for key in keys if key.name)
+    return list(dict.fromkeys(named))
 
 
 @contextmanager
@@ -145,4 +222,6 @@ def _canvas(x_label: str, y_label: str, footer: float = 0) -> Iterator[tuple[Axe
         frame = 0.14, (0.16 * _HEIGHT + footer) / height, 0.83, 0.8 * _HEIGHT / height
         axes = figure.add_axes(frame, xlabel=x_label, ylabel=y_label)
         yield axes, svg
-        figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        light = io.BytesIO()
+        figure.savefig(light, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        svg.write(light.getvalue().replace(b"</style>", f"{_DARK_STYLE}</style>".encode(), 1))

@@ -1,6 +1,6 @@
 """The plots of Osawa and Yanai's paper, for several set-ups and seeds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,11 +10,32 @@ import numpy as np
 from partloop.data.boxes import Floats
 from partloop.report.charts import Chart, Line, Scale, bar_chart, colour, line_chart
 from partloop.report.data import RoundRow, Run
-from partloop.report.html import write_page
+from partloop.report.html import render
 from partloop.runtime.files import write_atomically
 
 _TASK_BINS = {"1": 1, "2-4": 2, "5-9": 5, "10-29": 10, "30-99": 30, "100+": 100}
+_PLOTS = {"f", "f-by-answers", "positives", "experts", "label-accuracy", "tasks"}
 _Measure = Callable[[Run, RoundRow], float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """A set-up's means over its seeds, after the last round. Counts are for one category."""
+
+    name: str
+    facts: Mapping[str, str]
+    first_f: float = 0.0
+    """After the first round."""
+    f: float = 0.0
+    f_range: tuple[float, float] = (0.0, 0.0)
+    within_spread: bool = False
+    """Whether its F trails the best set-up's by no more than the seeds of either differ."""
+    other_f: float = 0.0
+    ap: float = 0.0
+    answers: int = 0
+    positives: int = 0
+    empty: str = ""
+    """Why it has no scores, if so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,11 +52,12 @@ class _SetUp:
         values = [[measure(run, row) for row in own] for run, own in zip(self.runs, rows, strict=True)]
         return np.array(values, dtype=np.float64)
 
+    def final(self, measure: _Measure) -> Floats:
+        return self.values(measure)[:, -1]
+
     @property
     def facts(self) -> dict[str, str]:
-        run = self.runs[0]
-        basis = "by cross-validation" if run.cross_validated else "on the test set"
-        return {**run.facts, "F": basis, "Seeds": str(len(self.runs))}
+        return _facts(self.runs)
 
     def line(self, y_of: _Measure, x_of: _Measure | None = None) -> Line:
         y = self.values(y_of)
@@ -47,51 +69,105 @@ class _SetUp:
 
 def write_comparison(runs: Sequence[Run], folder: Path, notes: Sequence[str] = ()) -> Path:
     """Write each plot as an SVG file, and a page that holds them all, whose path is returned."""
-    set_ups = _set_ups([run for run in runs if run.rounds])
+    set_ups = _set_ups(runs)
     charts = _charts(set_ups) if set_ups else {}
     folder.mkdir(parents=True, exist_ok=True)
+    for name in _PLOTS - charts.keys():  # Left by an earlier comparison.
+        (folder / f"{name}.svg").unlink(missing_ok=True)
     for name, chart in charts.items():
         write_atomically(folder / f"{name}.svg", chart.svg)
-    facts = [set_up.facts for set_up in set_ups]
+    rows = rank_set_ups(runs)
+    facts = [row.facts for row in rows]
     shared = {
         name: value
         for one in facts
         for name, value in one.items()
         if all(f.get(name) == value for f in facts)
     }
-    rows = [
-        {
-            "name": set_up.name,
-            "facts": {name: value for name, value in set_up.facts.items() if name not in shared},
-            "answers": round(set_up.values(_answers)[:, -1].mean()),
-            "positives": round(set_up.values(_positives)[:, -1].mean()),
-            "f": set_up.line(_f),
-        }
-        for set_up in set_ups
-    ]
-    page = folder / "comparison.html"
-    write_page(
+    scored = [row for set_up in set_ups for run in set_up.runs for row in run.rounds]
+    page = render(
         "comparison.html",
-        page,
         title="Comparison",
         facts=shared,
         notes=notes,
         rows=rows,
         charts=charts,
-        cross_validated=any(run.cross_validated for run in runs),
+        paper=any(row.paper for row in scored),
+        cross_validated=any(row.cross_validated for row in scored),
     )
-    return page
+    write_atomically(folder / "comparison.html", page)
+    return folder / "comparison.html"
+
+
+def rank_set_ups(runs: Sequence[Run]) -> list[Standing]:
+    """The set-ups by falling F at the end. Those that never had a detector come last."""
+    set_ups = sorted(_set_ups(runs), key=lambda set_up: -set_up.final(_f).mean())
+    standings = []
+    for set_up in set_ups:
+        f, best = set_up.final(_f), set_ups[0].final(_f)
+        spread = max(np.ptp(f), np.ptp(best))
+        close = set_up is not set_ups[0] and min(len(f), len(best)) > 1 and best.mean() - f.mean() <= spread
+        standings.append(
+            Standing(
+                set_up.name,
+                set_up.facts,
+                first_f=float(set_up.values(_f)[:, 0].mean()),
+                f=float(f.mean()),
+                f_range=(float(f.min()), float(f.max())),
+                within_spread=bool(close),
+                other_f=float(set_up.final(_other_f).mean()),
+                ap=float(set_up.final(_ap).mean()),
+                answers=round(set_up.final(_answers).mean()),
+                positives=round(set_up.final(_positives).mean()),
+            )
+        )
+    ranked = {standing.name for standing in standings}
+    return standings + [
+        Standing(name, _facts(group), empty=_why_empty(group[0]))
+        for name, group in _by_name(runs).items()
+        if name not in ranked
+    ]
+
+
+def _by_name(runs: Sequence[Run]) -> dict[str, list[Run]]:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(f"{run.name}, experts only" if run.experts else run.name, []).append(run)
+    return groups
+
+
+def _facts(runs: Sequence[Run]) -> dict[str, str]:
+    facts = {**runs[0].facts, "Seeds": str(len(runs))}
+    for row in runs[0].rounds[-1:]:
+        facts["F"] = "by cross-validation" if row.cross_validated else "on the test set"
+    return facts
+
+
+def _why_empty(run: Run) -> str:
+    if not run.rounds:
+        return f"no round could run ({run.stopped})" if run.stopped else "no round could run"
+    last = run.rounds[-1]
+    return f"no scores, from {last.answers} answers and {last.positives} positives" + (
+        "; few workers gave enough answers to count as experts" if run.experts else ""
+    )
 
 
 def _set_ups(runs: Sequence[Run]) -> list[_SetUp]:
+    """Those of which some run has scores."""
     names = list(dict.fromkeys(run.name for run in runs))
-    groups: dict[tuple[str, bool], list[Run]] = {}
-    for run in runs:
-        groups.setdefault((run.name, run.experts), []).append(run)
     return [
-        _SetUp(f"{name}, experts only" if experts else name, colour(names.index(name)), experts, group)
-        for (name, experts), group in groups.items()
+        _SetUp(name, colour(names.index(group[0].name)), group[0].experts, group)
+        for name, group in _by_name([run for run in runs if run.rounds]).items()
+        if any(row.mean for run in group for row in run.rounds)
     ]
+
+
+def _other_f(_: Run, row: RoundRow) -> float:
+    return (row.mean and row.mean.other_f) or 0.0
+
+
+def _ap(_: Run, row: RoundRow) -> float:
+    return (row.mean and row.mean.ap) or 0.0
 
 
 def _f(_: Run, row: RoundRow) -> float:

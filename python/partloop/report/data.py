@@ -1,4 +1,4 @@
-"""The plain data that a report and a comparison are drawn from."""
+"""The plain data that the pages are drawn from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,16 +6,38 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from partloop.data.boxes import Box
 from partloop.data.labels import Answer, LabelledPhoto
+from partloop.data.scores import Analysis, PaperScores, Scores
 
 
 @dataclass(frozen=True, slots=True)
-class Scores:
+class Result:
+    """The scores to show. Those that a round of version 0.1 did not measure are None."""
+
     f: float
     precision: float
     recall: float
     ap50: float
+    ap: float | None = None
+    ap75: float | None = None
+    other_f: float | None = None
+    """The paper's F, or F over every box where the first three are the paper's."""
+
+    @staticmethod
+    def of(scores: Scores, paper: bool = False) -> "Result":
+        """paper: lead with the paper's precision, recall and F."""
+        first: Scores | PaperScores = scores.paper if paper else scores
+        other_f = scores.f if paper else scores.paper.f
+        return Result(first.f, first.precision, first.recall, scores.ap50, scores.ap, scores.ap75, other_f)
+
+
+@dataclass(frozen=True, slots=True)
+class CategoryRow:
+    result: Result | None
+    unscored: str = ""
+    """Why there is no result."""
+    answers: int = 0
+    positives: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +49,37 @@ class RoundRow:
     spent: float
     """In dollars."""
     positives: int
-    mean: Scores | None = None
-    """None if no detector could be trained yet."""
-    categories: Mapping[str, Scores] = field(default_factory=dict)
+    mean: Result | None = None
+    """Over the categories that have a result; None if none has."""
+    categories: Mapping[str, CategoryRow] = field(default_factory=dict)
     label_accuracy: float | None = None
     """The share of the merged labels that are right, where the truth is known."""
+    paper: bool = False
+    """Whether precision, recall and F are the paper's."""
+    cross_validated: bool = False
+    """Whether the scores are estimates from the project's own labels, for want of a test set."""
+    basis: str = ""
+    """Changes with the test set and the categories."""
+
+    def is_comparable(self, other: "RoundRow") -> bool:
+        return (self.paper, self.cross_validated, self.basis) == (
+            other.paper,
+            other.cross_validated,
+            other.basis,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """Up to now, a round in progress included."""
+
+    answers: int = 0
+    spent: float = 0.0
+    budget: float | None = None
+    rehearsed: bool = False
+    """Whether the money is only what a replayed or simulated crowd would have cost."""
+    stopped: str = ""
+    """Why the last run stopped."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,34 +100,19 @@ class DoubtfulLabel:
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
-    """The detector's best window for one category in a labelled photo that it did not train on."""
-
-    photo: LabelledPhoto
-    """With its path, size, credit and true boxes."""
-    category: str
-    box: Box | None
-    margin: float
-    """The window's score less the threshold."""
-    astray: bool
-    """Whether the window matches neither a true box nor an ignored region."""
-
-
-@dataclass(frozen=True, slots=True)
 class Report:
     title: str
     facts: Mapping[str, str] = field(default_factory=dict)
     """The settings to show under the title, such as the crowd and the strategy."""
     rounds: Sequence[RoundRow] = ()
-    cross_validated: bool = False
-    """Whether the scores are estimates from the crowd's own labels, for want of a test set."""
+    totals: Totals = Totals()
     workers: Sequence[WorkerRow] = ()
     doubtful: Sequence[DoubtfulLabel] = ()
     """The most doubtful first. The page shows twelve."""
-    trials: Sequence[Trial] = ()
-    """The page shows the twelve worst mistakes among them."""
+    analysis: Analysis | None = None
+    """Of the newest model, on the photos that gave the last round's scores."""
     filters: Mapping[str, Sequence[NDArray[Any]]] = field(default_factory=dict)
-    """Each category's HOG root filters, (rows, columns, 31 or 32). Empty for deep features."""
+    """Each category's HOG root filters, (rows, columns, 31 or 32). Empty for other features."""
     notes: Sequence[str] = ()
 
 
@@ -97,4 +130,5 @@ class Run:
     """Its settings. Those that all runs share are shown under the title, and the rest beside its name."""
     categories: int = 1
     """How many categories its counts are summed over."""
-    cross_validated: bool = False
+    stopped: str = ""
+    """Why it stopped. This is shown if it has no scores."""

@@ -1,11 +1,8 @@
 """Filling the templates. Everything that goes into them is escaped."""
 
 import base64
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from partloop.runtime.files import write_atomically
 
 
 def _data_url(content: bytes, kind: str) -> str:
@@ -27,5 +24,5 @@ _TEMPLATES.filters |= {"data_url": _data_url, "thousands": "{:,}".format, "score
 _TEMPLATES.tests["web_link"] = _is_web_link
 
 
-def write_page(template: str, path: Path, **values: object) -> None:
-    write_atomically(path, _TEMPLATES.get_template(template).render(values).encode(errors="replace"))
+def render(template: str, **values: object) -> bytes:
+    return _TEMPLATES.get_template(template).render(values).encode(errors="replace")

@@ -3,8 +3,8 @@
 import io
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from partloop.data.boxes import Box
-from partloop.data.labels import LabelledPhoto
+from partloop.data.labels import Annotation, LabelledPhoto
+from partloop.data.scores import Mistake
 from partloop.photos import PhotoError, photo_size, read_photo
-from partloop.report.charts import colour
-from partloop.report.data import DoubtfulLabel, Trial
+from partloop.report.data import DoubtfulLabel
 
 log = logging.getLogger(__name__)
 SHOWN = 12
@@ -28,77 +28,73 @@ class Mark:
     box: Box
     kind: str
     """Its class in the style sheet."""
-    colour: str = ""
+    number: int = 0
+    """Of the worker who drew it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Picture:
     photo: LabelledPhoto
-    size: tuple[int, int]
-    jpeg: bytes
     marks: Sequence[Mark]
     category: str
     headline: str
-    remarks: Sequence[tuple[str, str]]
-    """Texts, each with the colour of its boxes or none."""
-
-
-_Draft = tuple[LabelledPhoto, list[Mark], str, str, list[tuple[str, str]]]
+    remarks: Sequence[tuple[str, int]]
+    """Texts, each with the number of its boxes or 0."""
+    size: tuple[int, int] = (0, 0)
+    jpeg: bytes = b""
 
 
 def doubtful_pictures(labels: Iterable[DoubtfulLabel]) -> list[Picture]:
-    return list(islice(_developed(map(_doubtful, labels)), SHOWN))
+    return list(islice(_with_thumbnails(map(_doubtful, labels)), SHOWN))
 
 
-def _doubtful(label: DoubtfulLabel) -> _Draft:
-    marks = _label_marks(label.photo, label.category)
+def mistake_pictures(mistakes: Iterable[Mistake]) -> list[Picture]:
+    return list(islice(_with_thumbnails(map(_mistake, mistakes)), SHOWN))
+
+
+def _doubtful(label: DoubtfulLabel) -> Picture:
+    marks = _label_marks(label.photo.objects(label.category))
     count = sum(mark.kind == "label" for mark in marks)
     verdict = {0: "no object", 1: "1 box"}.get(count, f"{count} boxes")
     remarks = []
-    for index, answer in enumerate(label.answers):
-        marks += (Mark(box, "drawn", colour(index)) for box in answer.boxes)
-        remarks.append((answer.worker, colour(index)) if answer.boxes else (f"{answer.worker}: none", ""))
-    return label.photo, marks, label.category, f"{verdict}, {label.doubt:.0%} doubt", remarks
+    for number, answer in enumerate((answer for answer in label.answers if answer.boxes), start=1):
+        marks += (Mark(box, "drawn", number) for box in answer.boxes)
+        remarks.append((answer.worker, number))
+    remarks += [(f"{answer.worker}: none", 0) for answer in label.answers if not answer.boxes]
+    return Picture(label.photo, marks, label.category, f"{verdict}, {label.doubt:.0%} doubt", remarks)
 
 
-def mistake_pictures(trials: Iterable[Trial]) -> list[Picture]:
-    """The surest mistakes, taking each kind in turn so that none crowds out the others."""
-    kinds: dict[str, list[_Draft]] = {}
-    for trial in sorted(trials, key=lambda trial: -abs(trial.margin)):
-        if fault := _fault(trial):
-            marks = _label_marks(trial.photo, trial.category)
-            remark = "no window fits the photo"
-            if trial.box:
-                marks.append(Mark(trial.box, "guess" if trial.margin < 0 else "found"))
-                remark = f"{abs(trial.margin):.2f} {'below' if trial.margin < 0 else 'above'} the threshold"
-            kinds.setdefault(fault, []).append((trial.photo, marks, trial.category, fault, [(remark, "")]))
-    return list(islice(_developed(filter(None, chain.from_iterable(zip_longest(*kinds.values())))), SHOWN))
+def _mistake(mistake: Mistake) -> Picture:
+    missed, sure = mistake.kind == "missed", mistake.probability
+    marks = [*_label_marks(mistake.photo.annotations), Mark(mistake.box, "missed" if missed else "found")]
+    if missed:
+        remark = f"the best box on it was {_percent(sure)} likely" if sure else "no box fits it"
+    else:
+        remark = f"called {_percent(sure)} likely" if sure else ""
+    if mistake.actual:
+        remark += f"{'; ' * bool(remark)}labelled {mistake.actual}"
+    return Picture(mistake.photo, marks, mistake.category, mistake.kind, [(remark, 0)])
 
 
-def _fault(trial: Trial) -> str:
-    present = any(not item.ignore for item in trial.photo.objects(trial.category))
-    if trial.box is None or trial.margin < 0:
-        return "missed" if present else ""
-    if not trial.astray:
-        return ""
-    return "misplaced" if present else "false alarm"
+def _percent(probability: float) -> str:
+    return "under 1%" if probability < 0.01 else f"{min(probability, 0.99):.0%}"
 
 
-def _label_marks(photo: LabelledPhoto, category: str) -> list[Mark]:
-    return [Mark(item.box, "disputed" if item.ignore else "label") for item in photo.objects(category)]
+def _label_marks(annotations: Iterable[Annotation]) -> list[Mark]:
+    return [Mark(item.box, "disputed" if item.ignore else "label") for item in annotations]
 
 
-def _developed(drafts: Iterable[_Draft]) -> Iterator[Picture]:
-    for photo, marks, category, headline, remarks in drafts:
-        if photo.path is None:
+def _with_thumbnails(pictures: Iterable[Picture]) -> Iterator[Picture]:
+    for picture in pictures:
+        if (path := picture.photo.path) is None:
             continue
         try:
-            image, size = Image.fromarray(read_photo(photo.path, at_least=_THUMBNAIL)), photo_size(photo.path)
+            image, size = Image.fromarray(read_photo(path, at_least=_THUMBNAIL)), photo_size(path)
         except PhotoError as error:
             log.warning("left out of the report: %s", error)
             continue
         image.thumbnail((_THUMBNAIL, _THUMBNAIL))
-        yield Picture(photo, size, _encoded(image, "jpeg"), marks, category, headline, remarks)
+        yield replace(picture, size=size, jpeg=_encoded(image, "jpeg"))
 
 
 def filter_picture(weights: NDArray[Any]) -> bytes:

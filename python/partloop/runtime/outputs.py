@@ -19,6 +19,7 @@ from partloop.runtime.files import is_stream, require_writable, write_named
 LIST_NAME = ".partloop-files"
 EXPORT_NAME = ".partloop-export"
 PICTURE_MARK = b"Drawn by partloop"
+PAGE_MARK = b"<!doctype html>\n<!-- Written by partloop -->"
 _VERSION = 1
 Location = str | os.PathLike[str]
 
@@ -33,6 +34,7 @@ class Kind(Enum):
     MODEL = "a detector"
     CONTEXT = "a context model"
     PICTURE = "a picture of detections"
+    PAGE = "a report"
 
 
 def refuse_inputs(out: Path, inputs: Iterable[Location | None]) -> None:
@@ -119,6 +121,8 @@ def _marked_kind(content: bytes) -> Kind | None:
         return Kind.MODEL
     if start.startswith(b"PK") and b"header.npy" in start:
         return Kind.CONTEXT
+    if start.startswith(PAGE_MARK):
+        return Kind.PAGE
     return Kind.PICTURE if start.startswith(b"\xff\xd8") and PICTURE_MARK in start else None
 
 
