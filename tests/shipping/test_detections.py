@@ -92,8 +92,27 @@ def test_supervision_takes_them(found, photo):
 
 
 def test_detecting_in_one_photo_imports_nothing_slow(studio, photo):
-    command = [sys.executable, "-X", "importtime", "-m", "partloop", "detect", studio / "hog.partloop", photo]
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "partloop",
+        "detect",
+        studio / "deep.partloop",
+        photo,
+    ]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-    assert "numpy" in imported
-    assert not imported & {"cv2", "scipy", "matplotlib", "pydantic", "tqdm", "yaml"}
+    assert "onnxruntime" in imported
+    slow = {"cv2", "scipy", "matplotlib", "pydantic", "tqdm", "yaml", "huggingface_hub", "onnx"}
+    assert not imported & {*slow, "partloop.formats"}
+
+
+def test_min_size_leaves_out_smaller_boxes(cli, studio, photo):
+    def sides(*options):
+        printed = cli("detect", studio / "hog.partloop", photo, "--json", "--top", 20, *options).stdout
+        boxes = np.array([one["box"] for one in json.loads(printed)["detections"]])
+        return np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
+
+    assert sides().min() < 89.9 < sides("--min-size", 90).min()

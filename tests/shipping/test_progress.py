@@ -1,9 +1,10 @@
 import re
+import sys
 
 import pytest
 import tqdm.std
 
-from partloop.runtime.progress import progress, stages
+from partloop.runtime.progress import bars_hidden, progress, stages
 
 
 @pytest.fixture
@@ -45,3 +46,17 @@ def test_stages_are_named_share_one_prediction_and_end_full(clock, capsys):
 def test_quick_work_prints_nothing(clock, capsys):
     assert list(progress(range(3), title="Reading")) == [0, 1, 2]
     assert not capsys.readouterr().err
+
+
+def test_lines_and_bars_do_not_mix_on_a_terminal(clock, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    for number in progress(range(6), title="Detecting"):
+        clock[0] += 0.5
+        with bars_hidden():
+            print(f"photo {number}", file=sys.stderr)
+    output = capsys.readouterr().err
+    assert "Detecting" in output and output.startswith("photo 0\nphoto 1\n")
+    assert [line.rpartition("\r")[2] for line in output.split("\n")] == [
+        *(f"photo {n}" for n in range(6)),
+        "",
+    ]

@@ -7,7 +7,14 @@ from importlib import import_module
 import click
 
 from partloop.errors import PartloopError
+from partloop.runtime.progress import bars_hidden
 from partloop.runtime.threads import limit_process
+
+
+class _Messages(logging.StreamHandler):  # type: ignore[type-arg]
+    def emit(self, record: logging.LogRecord) -> None:
+        with bars_hidden():
+            super().emit(record)
 
 
 class _Commands(click.Group):
@@ -40,5 +47,5 @@ def main(context: click.Context) -> None:
     """From a keyword to an object detector."""
     context.with_resource(limit_process(None))
     log = logging.getLogger("partloop")
-    log.handlers = [logging.StreamHandler()]
+    log.handlers = [_Messages()]
     log.setLevel(logging.INFO)

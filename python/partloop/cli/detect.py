@@ -8,6 +8,7 @@ import click
 
 from partloop.cli import _options
 from partloop.data.frames import frame_name
+from partloop.runtime.progress import bars_hidden
 from partloop.runtime.threads import without_blas_threads
 
 if TYPE_CHECKING:
@@ -51,6 +52,12 @@ if TYPE_CHECKING:
     "or 0.2 to find fewer.  [default: the model's own]",
 )
 @click.option("--top", type=click.IntRange(1, 10**6), help="Each category's N best, whatever their scores.")
+@click.option(
+    "--min-size",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="PIXELS",
+    help="The smallest box to look for, as the root of its area. A larger one is quicker.",
+)
 @_options.backbone
 @_options.device
 @_options.threads
@@ -125,7 +132,8 @@ def command(
     records, failed = [], 0
     for result in batch.run(paths):
         if not isinstance(result, Result):
-            click.echo(f"Skipped: {result}", err=True)
+            with bars_hidden():
+                click.echo(f"Skipped: {result}", err=True)
             failed += 1
             continue
         record = as_record(*result)
@@ -134,7 +142,8 @@ def command(
         if journal:
             journal.add(record)
             continue
-        click.echo(json.dumps(record) if as_json else _text(result))
+        with bars_hidden():
+            click.echo(json.dumps(record) if as_json else _text(result))
         if coco or labels:
             records.append(record)
 

@@ -2,7 +2,8 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
@@ -33,6 +34,8 @@ class RecentRate:
 class Bar(_Base):  # type: ignore[misc, valid-type]
     """tqdm, with `RecentRate` and whole lines in a log file."""
 
+    _shown = False
+
     def __init__(self, items: Iterable[Any] | None = None, **options: Any) -> None:
         self._rate, self._live = RecentRate(), sys.stderr.isatty()
         options |= {"mininterval": 0.1, "leave": False} if self._live else {"mininterval": 5, "position": 0}
@@ -43,6 +46,23 @@ class Bar(_Base):  # type: ignore[misc, valid-type]
     def format_dict(self) -> dict[str, Any]:
         values = dict(super().format_dict)
         return values | {"rate": self._rate(values["elapsed"], values["n"])}
+
+    @classmethod
+    @contextmanager
+    def hidden(cls) -> Iterator[None]:
+        """Unlike tqdm's `external_write_mode`, this leaves alone the bars that have not yet appeared."""
+        with cls.get_lock():
+            bars = [bar for bar in cls._instances if isinstance(bar, cls)]
+            shown = [bar for bar in bars if bar._shown and bar._live]
+            for bar in shown:
+                bar.clear()
+            yield
+            for bar in shown:
+                bar.refresh()
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> Any:
+        self._shown = True
+        return super().display(msg, pos)
 
     def status_printer(self, file: Any) -> Callable[[str], None]:
         if self._live:

@@ -3,9 +3,10 @@
 Each bar is named after its stage, and counts work of one kind, so that its rate predicts the time left.
 """
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -43,3 +44,9 @@ def stages(costs: Mapping[str, float]) -> Iterator[Callable[[str, float], None]]
 
         yield report
         bar.n = total
+
+
+def bars_hidden() -> AbstractContextManager[None]:
+    """Keeps the bars out of the lines that the block prints to a terminal."""
+    bar = getattr(sys.modules.get("partloop.runtime.bar"), "Bar", None)
+    return bar.hidden() if bar else nullcontext()
