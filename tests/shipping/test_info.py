@@ -9,6 +9,10 @@ from partloop.backbone import open_backbone
 from partloop.backbone.catalogue import _PUBLISHED, licence_of
 
 
+def box_side(box):
+    return np.sqrt((box[2] - box[0]) * (box[3] - box[1]))
+
+
 @pytest.mark.parametrize("features", ["hog", "deep"])
 def test_it_describes_the_training(cli, studio, features):
     file = studio / f"{features}.partloop"
@@ -20,6 +24,9 @@ def test_it_describes_the_training(cli, studio, features):
     for name, about in info["categories"].items():
         boxes = sum(len(photo.objects(name)) for photo in labels.photos)
         assert about["trained_on"] == {"photos": len(labels.photos), "boxes": boxes}
+        sides = [box_side(item.box) for photo in labels.photos for item in photo.objects(name)]
+        learnt = about["sizes"]["min_pixels"], about["sizes"]["max_pixels"]
+        assert learnt == pytest.approx((min(sides), max(sides)), rel=0.01)
         assert (about["threshold"], about["confidence"]) == (model.thresholds[name], model.confidences[name])
         assert 0 < about["cross_validated"]["ap"] <= about["cross_validated"]["ap50"] <= 1
         assert f"{about['confidence']:.3f}" in text and f"{about['cross_validated']['ap']:.3f}" in text

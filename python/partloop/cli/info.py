@@ -7,6 +7,7 @@ import click
 from partloop.cli import _options
 
 _SCORES = {"precision": "precision", "recall": "recall", "f": "F", "ap": "AP", "ap50": "AP50", "ap75": "AP75"}
+_SIZES = "It looks for objects of the sizes learnt, and for any above that share of the photo's side."
 
 
 @click.command("info")
@@ -34,9 +35,9 @@ def _lines(info: dict[str, Any]) -> list[str]:
         lines.append("The categories rescore one another by context, which the scores below leave out.")
 
     categories = info["categories"]
-    rows = [["", "id", "confidence", "threshold", "photos", "boxes", "smallest side"]]
+    rows = [["", "id", "confidence", "threshold", "photos", "boxes", "sizes learnt", "smallest share"]]
     for name, about in categories.items():
-        trained_on = about["trained_on"] or {}
+        trained_on, sizes = about["trained_on"] or {}, about["sizes"]
         rows.append(
             [
                 name,
@@ -44,10 +45,11 @@ def _lines(info: dict[str, Any]) -> list[str]:
                 _number(about["confidence"], ".3f"),
                 _number(about["threshold"], ".2f"),
                 *(_number(trained_on.get(key), ",") for key in ("photos", "boxes")),
-                _number(about["sizes"]["smallest_share"], ".1%"),
+                f"{sizes['min_pixels']:.0f}-{sizes['max_pixels']:.0f} px" if sizes["min_pixels"] else "-",
+                _number(sizes["smallest_share"], ".1%"),
             ]
         )
-    lines += ["", *_table(rows), ""]
+    lines += ["", *_table(rows), _SIZES, ""]
     if not info["cross_validated"]:
         return [*lines, "The file records no cross-validated scores."]
     rows = [["", *_SCORES.values()]]

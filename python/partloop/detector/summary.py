@@ -34,7 +34,11 @@ def _category(class_id: int, category: _core.Category) -> dict[str, Any]:
         "class_id": class_id,
         "threshold": category.threshold,
         "confidence": category.probability(category.threshold) if category.slope else None,
-        "sizes": {"smallest_share": category.smallest or None},
+        "sizes": {
+            "min_pixels": category.min_box_pixels or None,
+            "max_pixels": category.max_box_pixels or None,
+            "smallest_share": category.smallest or None,
+        },
         "trained_on": {"photos": validation.photos, "boxes": validation.boxes} if validation.photos else None,
         "cross_validated": _scores(validation, category.threshold) if validation.curve else None,
     }
