@@ -56,7 +56,7 @@ def steps(results, features):
         partloop.compare(project, {"far": {"strategy": "far"}}, "plots", seeds=1, rounds=1, threads=1)
 
     return {
-        "init": (f"init p {options}", lambda: partloop.Project.create("p", **settings).store.close()),
+        "init": (f"init p {options}", lambda: partloop.Project.create("p", **settings).close()),
         "run, one round": ("run p --rounds 1 --threads 1", on_project(lambda p: p.run(1, threads=1))),
         "compare, one round": (
             "compare p --strategies far --seeds 1 --rounds 1 --threads 1",

@@ -19,8 +19,10 @@ from benchmarks.datasets import DATA
 from partloop import Project
 from partloop.data.boxes import iou_matrix
 from partloop.formats import read_labels
-from partloop.loop.judging import Judge
-from partloop.loop.learning import Learner
+from partloop.labelling.patch_classifier import PatchClassifier
+from partloop.labelling.priors import Priors
+from partloop.loop import run
+from partloop.loop.predict import Predictor
 from partloop.selection.strategies import STRATEGIES, auto
 
 DISHES = DATA / "dishes"
@@ -45,9 +47,9 @@ SETUPS = {
 }
 # What no setting turns off.
 REMOVALS = {
-    "no-looks": lambda: patch.object(Judge, "hints", lambda *_: {}),
-    "no-parts": lambda: patch.object(Learner, "tiles", lambda *_: {}),
-    "no-votes": lambda: patch.object(Learner, "sightings", lambda *_: {}),
+    "no-looks": lambda: patch.object(Priors, "of_questions", lambda *_: {}),
+    "no-parts": lambda: patch.object(PatchClassifier, "scores", lambda *_: {}),
+    "no-votes": lambda: patch.object(Predictor, "predict", lambda *_: {}),
     "no-variety": lambda: patch.dict(
         STRATEGIES, auto=lambda pool, *rest: auto(replace(pool, looks=None), *rest)
     ),
@@ -93,17 +95,17 @@ def play(name, seed, options, truth):
         "max_answers": 200,
         "seed": seed,
     }
-    trained_on, fit = [], Learner.fit
+    trained_on, train = [], run.train
 
-    def watched_fit(learner, labels):
+    def watched_train(trainer, labels, *rest):
         trained_on.append(labels)
-        return fit(learner, labels)
+        return train(trainer, labels, *rest)
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if options.draws:
             settings["source"] = draw_photos(folder / "search", 20 * options.rounds, seed)
-        stack.enter_context(patch.object(Learner, "fit", watched_fit))
+        stack.enter_context(patch.object(run, "train", watched_train))
         stack.enter_context(patch("partloop.loop.run.refresh_report"))
         if name in REMOVALS:
             stack.enter_context(REMOVALS[name]())

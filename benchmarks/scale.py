@@ -12,12 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from partloop.data.labels import Answer
-from partloop.loop import planning
-from partloop.loop.desk import StoreDesk
-from partloop.loop.judging import Judge, newest
-from partloop.loop.likeness import tiles_of
-from partloop.loop.settings import checked_settings
-from partloop.loop.store import Store
+from partloop.data.tasks import Capabilities, Request, Response, Task
+from partloop.labelling.fusion import FusionOptions
+from partloop.labelling.patch_classifier import tiles_of
+from partloop.labelling.priors import Priors, newest
+from partloop.loop import plan
+from partloop.loop.merge import merge
+from partloop.project.settings import checked_settings
+from partloop.project.store import Store
+from partloop.selection.strategies import Pool
 from partloop.sources import Photo
 
 CATEGORIES = ["rice", "soup"]
@@ -38,32 +41,38 @@ def measure(count, folder):
     box = ((10.0, 10.0, 90.0, 90.0),)
     with closing(Store(folder / f"{count}.sqlite")) as store:
         with timed("Store the photos"), store.transaction():
-            for name, keyword in keys:
-                store.add_candidate(store.add_photo(Photo(name, name, 100, 100, "x" * 200)), keyword, 1)
-        with store.transaction():
-            store.request(dict.fromkeys(keys[::10], 3), 1)
-            for key in keys[::10]:
-                for worker in random.choice(50, 3, replace=False):
-                    store.add_answer(Answer(*key, f"w{worker}", box if random.random() < 0.6 else ()))
+            for name, _ in keys:
+                store.add_photo(Photo(name, name, 100, 100, "x" * 200))
+            store.add_candidates(keys, 1)
+        store.save_requests([Request(Task.boxes(*key), 3) for key in keys[::10]], 1)
+        store.add_responses(
+            [
+                Response.of(Answer(*key, f"w{worker}", box if random.random() < 0.6 else (), (100, 100)))
+                for key in keys[::10]
+                for worker in random.choice(50, 3, replace=False)
+            ]
+        )
         with timed("Record one answer on disk (for each answer)", SINGLE_ANSWERS):
             for key in keys[:SINGLE_ANSWERS]:
-                StoreDesk(store).record(Answer(*key, "late", box))
-        with timed("Read the whole store"):
-            names, candidates, answers = list(store.photos()), store.candidates(), store.answers()
-            tally = planning.Tally.of(answers, store.requests(), store.answers_bought())
+                store.add_responses([Response.of(Answer(*key, "late", box))])
+    with closing(Store(folder / f"{count}.sqlite")) as store, timed("Read the whole store"):
+        names, candidates, answers = list(store.photos()), store.candidates(), store.answers()
+        responses = store.responses()
+        tally = plan.Tally.of(responses, store.requests())
 
     settings = checked_settings({"categories": CATEGORIES, "candidates": 100})
-    summaries = random.standard_normal((count, 384), dtype=np.float32)
-    closely = [*newest(candidates), *newest(keys[::10])]
-    tiles = {name: tiles_of(random.standard_normal((16, 16, 384), dtype=np.float32)) for name in closely}
-    with timed("Fit the photos' looks and merge the answers"):
-        judge = Judge(settings, names, candidates, summaries, tiles, {})
-        consensus = judge.merge(answers)
+    embeddings = random.standard_normal((count, 384), dtype=np.float32)
+    tiled = [*newest(candidates), *newest(keys[::10])]
+    tiles = {name: tiles_of(random.standard_normal((16, 16, 384), dtype=np.float32)) for name in tiled}
+    with timed("Fit the priors and merge the answers"):
+        priors = Priors(CATEGORIES, names, candidates, embeddings, tiles)
+        merged = merge(responses, FusionOptions(tuple(CATEGORIES)), priors, {})
     with timed("Choose 50 photos a category from all of them"):
-        pools = {category: [] for category in CATEGORIES}
-        for name, category in planning.askable(settings, 2, candidates, tally):
-            pools[category].append(name)
-        planning.plan_round(settings, 2, pools, [], judge, consensus, tally)
+        presence, pools = priors.presence(answers, merged.consensus.presence(), {}), {}
+        for category, askable in plan.askable(settings, 2, CATEGORIES, candidates, tally).items():
+            rows = [priors.rows[name] for name in askable]
+            pools[category] = askable, Pool(np.full(len(rows), np.nan), presence[category][rows])
+        plan.plan_round(settings, Capabilities(), 2, pools, [], tally)
     return costs
 
 

@@ -16,31 +16,30 @@ from urllib.parse import urljoin
 import numpy as np
 import requests
 
+from partloop import Trainer
 from partloop.crowd.gallery import shown_jpeg, shown_size
 from partloop.crowd.settings import CrowdSettings
-from partloop.crowd.tasks import Order, Task
-from partloop.crowd.web import WebCrowd
+from partloop.data.tasks import Batch, Request, Task
 from partloop.demo.photos import write_photos
-from partloop.detector import Trainer
 from partloop.formats import read_labels
-from partloop.loop.desk import StoreDesk
-from partloop.loop.ledger import StoreLedger
-from partloop.loop.store import Store
+from partloop.project.store import Store
+from partloop.sources import Photo
+from partloop.web.crowd import WebCrowd
 
 
 def work(link, name, answers, think):
     """Returns the seconds that each photo and each answer took."""
     session, rng, times = requests.Session(), random.Random(name), []
     link = urljoin(link, "../work/" + session.post(link, json={"name": name}).json()["secret"])
-    reply = session.post(link, json={}).json()
+    reply = session.post(link, json={"idle": 0}).json()
     for _ in range(answers):
         task = reply["tasks"][0]
         time.sleep(rng.uniform(0, 2 * think))
         start = time.perf_counter()
         session.get(urljoin(link, "../photo/" + task["photo"])).raise_for_status()
         fetched = time.perf_counter()
-        verdict = {"ticket": task["ticket"], "loaded": shown_size(task["size"]), "boxes": [[1, 1, 9, 9]]}
-        reply = session.post(link, json={"verdict": verdict}).json()
+        answer = {"task": task["id"], "loaded": shown_size(task["size"]), "boxes": [[1, 1, 9, 9]]}
+        reply = session.post(link, json={"submission": answer, "idle": 0}).json()
         times.append((fetched - start, time.perf_counter() - fetched))
     return times
 
@@ -54,23 +53,21 @@ def work_together(link, workers, answers, think):
 
 def measure(folder, labels, options, training):
     store = Store(folder / f"training-{training}.sqlite")
-    crowd = WebCrowd(CrowdSettings(), folder, StoreDesk(store), StoreLedger(store, None), owner=False)
-    tasks = [
-        Task(photo.name, category, photo.path, (photo.width, photo.height), total=options.workers)
-        for category in labels.categories
-        for photo in labels.photos
-    ]
+    for photo in labels.photos:
+        store.add_photo(Photo(photo.name, photo.name, photo.width, photo.height, ""))
+    crowd = WebCrowd(CrowdSettings(), folder, store, owner=False)
+    tasks = [Task.boxes(photo.name, category) for category in labels.categories for photo in labels.photos]
     shown_jpeg.cache_clear()
-    crowd.offer(Order(tasks))
+    crowd.offer(Batch([Request(task, options.workers) for task in tasks]))
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
         working = pool.submit(work_together, crowd.link, options.workers, options.answers, options.think)
         while training and not working.done():
             Trainer(features="hog").fit(labels, labels.categories[:1])
         times = working.result() * 1000
-    crowd.close()
+    crowd.close(finished=False)
     photo, answer = (" / ".join(f"{v:.0f}" for v in np.percentile(column, [50, 95])) for column in times.T)
     state = "training" if training else "at rest"
-    print(f"| {state} | {len(times)} | {len(store.answers())} | {answer} | {photo} |")
+    print(f"| {state} | {len(times)} | {len(store.responses())} | {answer} | {photo} |")
 
 
 def main():
@@ -81,8 +78,8 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_photos(folder, 30, 0)
-        labels = read_labels(folder / "search.json")
+        write_photos(folder / "photos", 30, 0)
+        labels = read_labels(folder / "photos" / "search.json")
         print("| Server | Answers sent | Answers stored | Answer, p50 / p95 ms | Photo, p50 / p95 ms |")
         print("|---|---|---|---|---|")
         for training in (False, True):

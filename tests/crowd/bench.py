@@ -8,12 +8,12 @@ import requests
 from PIL import Image
 
 from partloop.crowd.gallery import shown_size
-from partloop.crowd.live import open_live_crowd
 from partloop.crowd.settings import CrowdSettings
-from partloop.crowd.tasks import Task
-from partloop.loop.desk import StoreDesk
-from partloop.loop.ledger import StoreLedger
-from partloop.loop.store import Store
+from partloop.crowd.statement import Statement
+from partloop.data.tasks import Question, Request, Task, answers_bought, current_answers
+from partloop.project.store import Store
+from partloop.sources import Photo
+from partloop.web.live import open_live_crowd
 
 BOX = (10.0, 20.0, 60.0, 70.0)
 
@@ -22,31 +22,46 @@ class Bench:
     def __init__(self, folder):
         self.folder = folder
         self.store = Store(folder / "store.sqlite")
-        self.desk = StoreDesk(self.store)
         self.crowds = []
 
-    def task(self, name, total=1, category="ramen", size=(100, 80), suggestion=()):
-        path = self.folder / f"{name}.jpg"
+    def photo(self, name, size=(100, 80)):
+        path = self.folder / "photos" / f"{name}.jpg"
         if not path.exists():
+            path.parent.mkdir(exist_ok=True)
             Image.new("RGB", size, "tan").save(path)
-        return Task(str(name), category, path, size, total, suggestion)
+            self.store.add_photo(Photo(path.name, str(name), *size, ""))
+        return str(name)
 
-    def tasks(self, count, total=1):
-        return [self.task(number, total) for number in range(count)]
+    def request(self, name, total=1, category="ramen", size=(100, 80)):
+        return Request(Task.boxes(self.photo(name, size), category), total)
+
+    def requests(self, count, total=1):
+        return [self.request(number, total) for number in range(count)]
+
+    def question(self, name, category="ramen", boxes=(), planted=None):
+        return Question(self.photo(name), category, boxes, planted)
 
     def open(self, kind, budget=None, **settings):
-        self.ledger = StoreLedger(self.store, budget)
-        self.crowds.append(
-            open_live_crowd(kind, CrowdSettings(**settings), self.folder, self.desk, self.ledger)
-        )
+        self.store.budget_cents = budget
+        self.crowds.append(open_live_crowd(kind, CrowdSettings(**settings), self.folder, self.store))
         return self.crowds[-1]
 
     def answers(self):
-        return [(answer.image, answer.worker, answer.boxes) for answer in self.store.answers()]
+        """Those that count, after corrections and withdrawals."""
+        return [(one.image, one.worker, one.boxes) for one in current_answers(self.store.responses())]
+
+    def actions(self):
+        return [(one.task.questions[0].image, one.worker, one.action) for one in self.store.responses()]
+
+    def bought(self):
+        return answers_bought(self.store.responses())
+
+    def money(self):
+        return Statement.of(self.store.payments(), self.store.sessions(), self.store.responses())
 
     def close(self):
         for crowd in self.crowds:
-            crowd.close()
+            crowd.close(finished=False)
         self.store.close()
 
 
@@ -64,8 +79,9 @@ def in_background(function, *arguments):
     return future
 
 
-def verdict(task, boxes=(BOX,)):
-    return {"ticket": task["ticket"], "loaded": shown_size(task["size"]), "boxes": boxes}
+def submission(task, boxes=(BOX,)):
+    loaded = shown_size(task["size"])
+    return {"task": task["id"], "loaded": loaded, "boxes": boxes, "revision": task.get("revision", 0)}
 
 
 class Visitor:
@@ -76,17 +92,17 @@ class Visitor:
             link = urljoin(link, "../work/" + requests.post(link, json=arrival).json()["secret"])
         self.link = link
 
-    def send(self, verdict=None):
-        return requests.post(self.link, json={"verdict": verdict}, timeout=30)
+    def send(self, submission=None, **call):
+        return requests.post(self.link, json={"submission": submission, "idle": 0} | call, timeout=30)
 
-    def look(self):
-        return self.send().json()
+    def look(self, **call):
+        return self.send(**call).json()
 
     def answer(self, boxes=(BOX,)):
-        return self.send(verdict(self.look()["tasks"][0], boxes)).json()
+        return self.send(submission(self.look()["tasks"][0], boxes)).json()
 
     def answer_all(self, boxes=(BOX,)):
         reply = self.look()
         while reply["state"] == "working":
-            reply = self.send(verdict(reply["tasks"][0], boxes)).json()
+            reply = self.send(submission(reply["tasks"][0], boxes)).json()
         return reply

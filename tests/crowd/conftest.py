@@ -9,7 +9,7 @@ from crowd.stand_in import StandIn
 
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
-    monkeypatch.setattr("partloop.crowd.web._FAREWELL_SECONDS", 0)
+    monkeypatch.setattr("partloop.web.crowd._FAREWELL_SECONDS", 0)
     bench = Bench(tmp_path)
     yield bench
     bench.close()
@@ -54,9 +54,9 @@ def open_page(browser):
         faults.append(route.request.url)
         route.abort()
 
-    def open_page(link, phone=False):
+    def open_page(link, phone=False, **options):
         screen = {"width": 390, "height": 760} if phone else {"width": 1280, "height": 800}
-        contexts.append(browser.new_context(viewport=screen, has_touch=phone, is_mobile=phone))
+        contexts.append(browser.new_context(viewport=screen, has_touch=phone, is_mobile=phone, **options))
         contexts[-1].route(lambda url: not url.startswith("http://127.0.0.1:"), refuse)
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: faults.append(error))

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from xml.etree import ElementTree
 from xml.sax.saxutils import escape
 
-from crowd.bench import verdict
+from crowd.bench import submission
 
 ANSWERS = (
     "http://mechanicalturk.amazonaws.com/AWSMechanicalTurkDataSchemas/2005-10-01/QuestionFormAnswers.xsd"
@@ -34,7 +34,7 @@ class StandIn:
         self.calls, self.payments = [], []
         self.workers = []
         """They take every HIT that they may, whenever it is looked at."""
-        self.respond = lambda worker, tasks: json.dumps([verdict(task) for task in tasks])
+        self.respond = lambda worker, tasks: json.dumps([submission(task) for task in tasks])
         self.fault = lambda operation: None
         """May return a status to answer with at once, or "lost" to do the work and drop the reply."""
         self.funded = True
@@ -154,6 +154,8 @@ class StandIn:
         hit = self.hits[HITId]
         if UniqueRequestToken in self.tokens:
             raise Refused("DuplicateCall")
+        if not self.funded:
+            raise Refused("InsufficientFunds")
         if hit["MaxAssignments"] < 10 <= hit["MaxAssignments"] + NumberOfAdditionalAssignments:
             raise Refused("InvalidMaximumAssignmentsIncrease")
         self.tokens[UniqueRequestToken] = HITId

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from partloop.crowd.money import Rate
 from partloop.crowd.settings import CrowdSettings
+from partloop.data.tasks import Payment, PaymentState
 from partloop.errors import PartloopError
-from partloop.loop.ledger import StoreLedger
-from partloop.loop.store import Store
+from partloop.project.store import Store
 
 
 @pytest.mark.parametrize(
@@ -19,28 +19,32 @@ def test_fees_are_rounded_up_exactly(pay, fee, cost):
     assert Rate(pay, fee, 10).cost == cost
 
 
+def charge(store, reference, cents):
+    return store.add_payments([Payment(reference, PaymentState.RESERVED, cents)])
+
+
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 12)), max_size=8))
 def test_no_run_of_charges_passes_the_budget(charges):
     with tempfile.TemporaryDirectory() as folder:
-        store, held = Store(Path(folder, "store")), {}
+        store, held = Store(Path(folder, "store"), 15), {}
         for key, cents in charges:
             fits = sum((held | {key: cents}).values()) <= 15
-            assert StoreLedger(store, 15).charge(key, cents) == fits
+            assert charge(store, key, cents) == fits
             held |= {key: cents} if fits else {}
-        assert StoreLedger(store, 15).left() == 15 - sum(held.values())
+        assert store.cents_left() == 15 - sum(held.values())
         store.close()
 
 
 def test_threads_cannot_overspend(bench, pool):
-    ledger = StoreLedger(bench.store, 50)
-    assert sum(pool.map(lambda number: ledger.charge(str(number), 7), range(50))) == 7
+    bench.store.budget_cents = 50
+    assert sum(pool.map(lambda number: charge(bench.store, str(number), 7), range(50))) == 7
 
 
 def test_a_lowered_budget_still_takes_refunds(bench):
-    StoreLedger(bench.store, 50).charge("a", 40)
-    ledger = StoreLedger(bench.store, 10)
-    assert ledger.charge("a", 30) and not ledger.charge("b", 1)
-    assert (ledger.spent(), ledger.left()) == (30, 0)
+    charge(bench.store, "a", 40)
+    bench.store.budget_cents = 10
+    assert charge(bench.store, "a", 30) and not charge(bench.store, "b", 1)
+    assert (bench.money().reserved, bench.store.cents_left()) == (30, 0)
 
 
 @pytest.mark.parametrize(

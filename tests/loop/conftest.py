@@ -38,7 +38,7 @@ def new_project(drawn, tmp_path, monkeypatch):
 @pytest.fixture
 def untrained(monkeypatch):
     """Rounds as they go while there are too few boxes to train on, for tests of what is asked and paid."""
-    monkeypatch.setattr("partloop.loop.learning.Learner.fit", lambda *_: None)
+    monkeypatch.setattr("partloop.loop.run.train", lambda *_: None)
     monkeypatch.setattr("partloop.loop.run.refresh_report", lambda _: None)
 
 

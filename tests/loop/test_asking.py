@@ -2,15 +2,17 @@
 
 import json
 from collections import Counter
-from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from partloop import PartloopError
-from partloop.crowd.simulated import hire
+from partloop.crowd.simulated import make_workers
+from partloop.data.tasks import answers_bought
 from partloop.formats import read_labels, write_labels
-from partloop.loop.asking import write_order
-from partloop.loop.history import Round, Standing, still_improves
+from partloop.loop.annotate import split_examples
+from partloop.loop.stopping import still_improves
+from partloop.project.history import CategoryResult
 
 pytestmark = pytest.mark.usefixtures("untrained")
 
@@ -33,7 +35,7 @@ def test_the_paper_asks_five_people_about_all_first_photos_and_half_of_the_later
 def test_the_cap_on_answers_holds(new_project, preset):
     project = new_project(preset=preset, max_answers=37)
     assert "cap of 37 answers" in project.run(9)
-    assert all(33 <= count <= 37 for count in project.store.answers_bought().values())
+    assert all(33 <= count <= 37 for count in answers_bought(project.store.responses()).values())
     before = project.status()
     assert "cap of 37 answers" in project.run(9)
     assert project.status() == before
@@ -48,7 +50,7 @@ def test_the_budget_holds_and_is_shared(new_project):
             16,
             1,
         )
-    assert project.store.answers_bought() == {"pizza": 8, "burger": 8}
+    assert answers_bought(project.store.responses()) == {"pizza": 8, "burger": 8}
 
 
 def test_a_run_ends_when_the_photos_do(new_project, cli):
@@ -78,8 +80,8 @@ def test_one_perfect_worker_is_enough(new_project, drawn):
 def test_careless_workers_get_no_more_tasks(new_project):
     project = new_project(simulation={"workers": 6, "careless": 0.3, "mistakes": 0.2}, first=20, candidates=2)
     project.run(1)
-    banned, before = set(project.store.kept("loop/banned")[""]), len(project.store.answers())
-    assert banned and banned <= {worker.name for worker in hire(6, 0.3, 0.2, 0) if worker.careless}
+    banned, before = project.store.bans(), len(project.store.answers())
+    assert banned and banned <= {worker.name for worker in make_workers(6, 0.3, 0.2, 0) if worker.careless}
     project.run(2)
     later = {answer.worker for answer in project.store.answers()[before:]}
     assert later and not later & banned
@@ -92,9 +94,8 @@ def test_examples_are_shown_or_hidden_checks_but_never_both(new_project, drawn, 
     owned = set(answers_a_question(project))
     assert project.status().answers == 0
     project.run(1)
-    briefs = write_order(project, {}, (), {}).briefs
-    shown = {example.path for brief in briefs.values() for example in brief.examples}
-    checks = {project.path_of(key[0]) for key in owned if answers_a_question(project)[key] > 1}
+    shown = {example.image for example in split_examples(project.store.answers())[0]}
+    checks = {key[0] for key in owned if answers_a_question(project)[key] > 1}
     assert shown and checks and not shown & checks
 
 
@@ -116,13 +117,26 @@ def test_recorded_answers_about_other_photos_are_an_error(new_project, tmp_path)
     [
         ([0.5, 0.6, 0.6, 0.55], 2, False),
         ([0.5, 0.6, 0.6, 0.7], 2, True),
-        ([0, 0, 0, 0], 2, True),
+        ([0.8, 0.5, 0.6, 0.7], 2, False),
+        ([0, 0, 0], 2, False),
+        ([0, 0, 0.3], 2, True),
+        ([None, None, None, 0.1], 2, True),
         ([0.5] * 9, 0, True),
     ],
 )
 def test_a_category_rests_when_its_estimate_stays_flat(estimates, patience, improves):
-    blank = Round(0, 0, 0, 0, 0, 0, 0, 0, 0, "", {})
-    rounds = [
-        replace(blank, categories={"a": Standing(n, n, 0, 0, 0, 0, e)}) for n, e in enumerate(estimates)
-    ]
+    results = [CategoryResult(answers=n, positives=n, estimate=e) for n, e in enumerate(estimates)]
+    rounds = [SimpleNamespace(categories={"a": result}) for result in results]
     assert still_improves(rounds, "a", patience) == improves
+
+
+def test_a_replayed_worker_called_me_is_an_ordinary_one(new_project, drawn, tmp_path):
+    names = [path.relative_to(drawn) for path in (drawn / "search").rglob("*.jpg")]
+    rows = [f"{name},{row}" for name in names for row in ("me,1,1,90,90", "ann,,,,", "bo,,,,")]
+    (tmp_path / "answers.csv").write_text("\n".join(["image,worker,x1,y1,x2,y2", *rows]))
+    project = new_project(
+        crowd=f"replay:{tmp_path / 'answers.csv'}", consensus="majority", answers_per_photo=3
+    )
+    project.run(1)
+    photos = project.labels().photos
+    assert photos and not any(not found.ignore for photo in photos for found in photo.annotations)

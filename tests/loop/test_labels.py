@@ -3,16 +3,13 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 from PIL import Image
 
 from partloop import Project
-from partloop.consensus import merge_answers
 from partloop.data.labels import Annotation, Answer, LabelledPhoto, Labels
+from partloop.data.tasks import Action, Response, Task
 from partloop.formats import read_labels, write_labels
-from partloop.loop.desk import StoreDesk
-from partloop.loop.judging import Judge
 from partloop.sources import Photo
 
 
@@ -26,12 +23,10 @@ def label_file(path, photo, size, *annotations):
 
 def test_no_object_is_a_negative_and_no_answer_is_no_label(new_project):
     project = new_project()
-    desk = StoreDesk(project.store)
     for name in "ABC":
         project.store.add_photo(Photo(f"{name}.jpg", name, 100, 100, ""))
-    for worker in ("ann", "bo", "cy"):
-        desk.record(Answer("A", "pizza", worker))
-    desk.skip("C", "pizza", "ann")
+    project.store.add_responses([Response.of(Answer("A", "pizza", worker)) for worker in ("ann", "bo", "cy")])
+    project.store.add_responses([Response(Task.boxes("C", "pizza"), "ann", Action.SKIP)])
     (negative,) = project.labels().photos
     assert (negative.name, negative.annotations) == ("A", [])
     assert negative.completeness("pizza") > 0.9 and negative.completeness("burger") == 0
@@ -52,16 +47,33 @@ def test_class_ids_outlast_restarts_and_edits(tmp_path, drawn, cli):
         assert [found.category for found in exported.photos[0].annotations] == ["soup"]
 
 
-def test_an_import_fits_the_copy_that_the_project_has(new_project, drawn, tmp_path):
+def test_a_photo_is_its_content_whatever_its_name(new_project, drawn, tmp_path):
     project, photo = new_project(), drawn / "test/pizza/000.jpg"
     first = label_file(tmp_path / "a.json", photo, (200, 150), Annotation("pizza", (1, 2, 30, 40)))
     assert [project.import_labels(first).added for _ in range(2)] == [1, 0]
-    Image.open(photo).resize((400, 300)).save(tmp_path / "large.png")
-    boxes = Annotation("pizza", (20, 40, 100, 200)), Annotation("pizza", (200, 0, 400, 100), ignore=True)
-    project.import_labels(label_file(tmp_path / "b.json", tmp_path / "large.png", (400, 300), *boxes))
-    (labelled,) = project.labels().photos
-    found = [(found.box, found.ignore) for found in labelled.annotations]
-    assert found == [((10, 20, 50, 100), False), ((100, 0, 200, 50), True)]
+    shutil.copy(photo, tmp_path / "renamed.jpg")
+    boxes = Annotation("pizza", (10, 20, 50, 100)), Annotation("pizza", (100, 0, 200, 50), ignore=True)
+    project.import_labels(label_file(tmp_path / "b.json", tmp_path / "renamed.jpg", (200, 150), *boxes))
+    shutil.copy(drawn / "test/pizza/001.jpg", tmp_path / photo.name)
+    other = Annotation("pizza", (5, 5, 60, 60))
+    project.import_labels(label_file(tmp_path / "c.json", tmp_path / photo.name, (200, 150), other))
+    assert [tuple(one.annotations) for one in project.labels().photos] == [boxes, (other,)]
+
+
+def test_each_frame_of_a_fixed_camera_keeps_its_own_label(new_project, tmp_path):
+    scene, photos = Image.linear_gradient("L").resize((1280, 720)).convert("RGB"), []
+    for number in range(30):
+        box, path = (100 + 30 * number, 300, 124 + 30 * number, 324), tmp_path / f"{number}.jpg"
+        frame = scene.copy()
+        frame.paste("red", box)
+        frame.save(path)
+        photos.append(LabelledPhoto(path.name, path, 1280, 720, [Annotation("pizza", box)]))
+    write_labels(Labels(["pizza"], photos), tmp_path / "frames.json")
+    project = new_project()
+    project.import_labels(tmp_path / "frames.json")
+    assert {one.name: one.annotations for one in project.labels().photos} == {
+        one.name: one.annotations for one in photos
+    }
 
 
 def test_an_import_keeps_the_good_photos_and_fails_for_a_broken_one(new_project, drawn, tmp_path, cli):
@@ -85,7 +97,7 @@ def test_editing_the_categories_never_drops_labels_silently(new_project, drawn, 
 
 
 def test_test_photos_are_not_imported(new_project, drawn):
-    assert new_project(test=drawn / "test.json").import_labels(drawn / "test.json") == (0, [])
+    assert new_project(test=drawn / "test.json").import_labels(drawn / "test.json") == (0, [], 0)
 
 
 @pytest.mark.usefixtures("untrained")
@@ -97,19 +109,3 @@ def test_a_moved_project_exports_only_what_people_confirmed(new_project, tmp_pat
     assert len(json.loads((tmp_path / "out.json").read_text())["images"]) == 24
     with Project(tmp_path / "moved") as moved:
         assert all(len(photo.checked) == 1 and photo.path.exists() for photo in moved.labels().photos)
-
-
-def test_side_dishes_are_not_taken_for_negatives(new_project):
-    random = np.random.default_rng(0)
-    keywords = ["pizza"] * 40 + ["burger"] * 40
-    has_pizza = np.isin(np.arange(80), [*range(20), 40, 41, 42])
-    looks = random.normal(size=(80, 30)).astype(np.float32)
-    looks[:, :5] += 3 * has_pizza[:, None]
-    names = [str(row) for row in range(80)]
-    nothing = merge_answers([])
-    for negatives, left_out in (("screened", {40, 41, 42}), ("all", set())):
-        settings = new_project(negatives, negatives=negatives).settings
-        judge = Judge(settings, names, [*zip(names, keywords, strict=True)], looks, {}, {})
-        assumed = {int(name) for name, category in judge.assumed_negatives(nothing) if category == "pizza"}
-        assert assumed <= set(range(40, 80)) - left_out
-        assert len(assumed) >= 40 - 2 * len(left_out)

@@ -1,15 +1,14 @@
 """What the loop hands to the report and to a comparison."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
 import partloop
-from partloop.crowd.tasks import OWNER
 from partloop.data.labels import Annotation, Answer, LabelledPhoto, Labels
+from partloop.data.tasks import OWNER, Response
 from partloop.loop.compare import label_accuracy
-from partloop.loop.reporting import round_row
+from partloop.project.reporting import round_row
 from partloop.sources import Photo
 
 BOX, INSIDE, ELSEWHERE = (10, 10, 100, 100), (20, 20, 40, 40), (120, 110, 190, 140)
@@ -21,37 +20,31 @@ def test_a_round_with_no_model_has_no_scores_but_a_useless_model_has(new_project
     project.run(1)
     page = project.write_report().read_text()
     assert "no scores yet" in page and 'data-label="F"' not in page
-    assert round_row(replace(project.status().rounds[0], trained=True)).mean.f == 0
+    assert round_row(replace(project.status().rounds[0], unscored="")).mean.f == 0
 
 
 @pytest.mark.usefixtures("untrained")
 def test_the_owner_is_not_scored_as_a_worker(new_project):
     project = new_project(crowd="me")
     project.store.add_photo(Photo("a.jpg", "a", 200, 150, ""))
-    project.store.add_answer(Answer("a", "pizza", OWNER, (BOX,)))
+    project.store.add_responses([Response.of(Answer("a", "pizza", OWNER, (BOX,)))])
     assert "Workers" not in project.write_report().read_text()
-    project.store.add_answer(Answer("a", "pizza", "ann", (BOX,)))
+    project.store.add_responses([Response.of(Answer("a", "pizza", "ann", (BOX,)))])
     page = project.write_report().read_text()
     assert "<td>ann" in page and f"<td>{OWNER}" not in page
 
 
 @pytest.mark.parametrize(
     ("window", "ignore", "accuracy"),
-    [
-        (BOX, False, 1),
-        (INSIDE, False, 0),
-        (INSIDE, True, None),
-        (ELSEWHERE, True, 0),
-    ],
+    [(BOX, False, 1), (INSIDE, False, 0), (INSIDE, True, None), (ELSEWHERE, True, 0)],
 )
-def test_boxes_are_judged_as_in_the_scores(drawn, window, ignore, accuracy):
-    path = drawn / "test/pizza/000.jpg"
-    true = {"category": "pizza", "box": BOX, "ignore": ignore}
+def test_labels_are_judged_as_in_the_scores(drawn, window, ignore, accuracy):
+    path, true = drawn / "test/pizza/000.jpg", {"category": "pizza", "box": BOX, "ignore": ignore}
     ours, truth = (
         Labels(["pizza"], [LabelledPhoto(path.name, annotations=[found], checked={"pizza": 1})])
         for found in (Annotation("pizza", window), Annotation(**true))
     )
-    assert label_accuracy(ours, truth, SimpleNamespace(origin=lambda _: path)) == accuracy
+    assert label_accuracy(ours, truth, {path.name: path}) == accuracy
 
 
 @pytest.mark.usefixtures("untrained")

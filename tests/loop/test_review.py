@@ -4,9 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from partloop.crowd.tasks import OWNER
 from partloop.data.labels import Answer
-from partloop.loop.sightings import Sighting, keep_sightings
+from partloop.data.predictions import Prediction
+from partloop.data.tasks import OWNER, Action, Response
+from partloop.project.store import PredictionSource
 from partloop.sources import Photo
 
 BOX, ELSEWHERE = (10.0, 10.0, 50.0, 50.0), (60.0, 60.0, 90.0, 90.0)
@@ -19,7 +20,9 @@ def project(new_project):
 
 def label(project, name, *boxes, worker=OWNER):
     project.store.add_photo(Photo(f"{name}.jpg", name, 100, 100, ""))
-    project.store.add_answer(Answer(name, "pizza", worker, boxes))
+    project.photo_folder.mkdir(exist_ok=True)
+    project.path_of(name).touch()
+    project.store.add_responses([Response.of(Answer(name, "pizza", worker, boxes))])
 
 
 @pytest.fixture
@@ -29,16 +32,18 @@ def sit(project, cli, monkeypatch):
     def sit(count=0, boxes=None):
         offered = []
 
-        def open_crowd(kind, settings, folder, desk, ledger):
-            def ask(order):
-                offered.extend(task.image for task in order.tasks)
-                for task in order.tasks[:count]:
-                    desk.record(Answer(*task.key, OWNER, boxes or task.suggestion))
+        def open_crowd(kind, settings, folder, store):
+            def ask(batch):
+                tasks = [request.task for request in batch.requests]
+                offered.extend(task.questions[0].image for task in tasks)
+                for task in tasks[:count]:
+                    answer = Answer(*task.keys[0], OWNER, boxes or task.questions[0].boxes)
+                    store.add_responses([Response(task, OWNER, Action.ANSWER, (answer,), bought=False)])
                 raise KeyboardInterrupt
 
-            return SimpleNamespace(ask=ask, close=lambda: None)
+            return SimpleNamespace(ask=ask, close=lambda finished: None)
 
-        monkeypatch.setattr("partloop.loop.review.open_live_crowd", open_crowd)
+        monkeypatch.setattr("partloop.web.live.open_live_crowd", open_crowd)
         return offered, cli("review", project.folder).stdout
 
     return sit
@@ -50,8 +55,8 @@ def test_own_labels_follow_the_doubtful_ones_from_the_most_disputed(project, sit
         label(project, name, *boxes)
     label(project, "crowd's", BOX, worker="ann")
     beliefs = {"misplaced": 0.9, "overlooked": 0.9, "right": 0.9, "empty": 0.05}
-    seen = {(name, "pizza"): [Sighting(BOX, belief - 0.5, belief)] for name, belief in beliefs.items()}
-    keep_sightings(project.store, "held-out", seen)
+    seen = {(name, "pizza"): [Prediction(BOX, belief - 0.5, belief)] for name, belief in beliefs.items()}
+    project.store.save_predictions(PredictionSource.HELD_OUT, seen)
     assert sit()[0] == ["crowd's", "misplaced", "overlooked", "unseen", "right", "empty"]
 
 

@@ -16,7 +16,7 @@ import os, pkgutil, signal, sys
 from partloop import Project
 
 folder, owner, name, calls = sys.argv[1:]
-owner, left = pkgutil.resolve_name(f"partloop.loop.{owner}"), [int(calls)]
+owner, left = pkgutil.resolve_name(f"partloop.{owner}"), [int(calls)]
 step = getattr(owner, name)
 
 def doomed(*arguments, **options):
@@ -44,12 +44,12 @@ def test_a_run_killed_at_each_step_ends_where_an_undisturbed_one_does(new_projec
     calm.run(2, threads=1)
 
     for step in [
-        ("store:Store", "add_candidate", "17"),
-        ("store:Store", "add_answer", "30"),
-        ("store:Store", "request", "1"),
-        ("store:Store", "keep_round", "1"),
-        ("learning:Learner", "publish", "2"),
-        ("store:Store", "add_answer", "8"),
+        ("project.store:Store", "add_photo", "17"),
+        ("project.store:Store", "add_responses", "2"),
+        ("project.store:Store", "save_bans", "1"),
+        ("project.store:Store", "finish_round", "1"),
+        ("loop.run", "publish_model", "2"),
+        ("project.store:Store", "add_responses", "2"),
     ]:
         child = subprocess.run([sys.executable, "-c", KILLED_AT, killed.folder, *step], check=False)
         assert child.returncode == -signal.SIGKILL, step
@@ -99,7 +99,7 @@ def test_a_round_that_is_scored_again_keeps_its_answers(new_project, drawn, monk
     project.run(1)
     bought = project.status().answers
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("partloop.loop.learning.Learner.fit", interrupt)
+        patch.setattr("partloop.loop.run.train", interrupt)
         project.run(2)
     project.import_labels(drawn / "test.json")
     project.run(2)
@@ -125,13 +125,13 @@ def test_a_category_without_boxes_does_not_end_the_run(new_project, drawn, tmp_p
     )
     assert project.run(2) == ""
     assert partloop.load(project.model_path).categories == ["pizza"]
-    assert project.status().rounds[-1].categories["burger"].f == 0
+    assert project.status().rounds[-1].categories["burger"].unscored == "no detector"
 
 
 def test_a_first_round_without_a_model_does_not_end_the_run(new_project):
     project = new_project(first=1, candidates=20, strategy="far")
     assert project.run(2) == ""
-    assert project.status().rounds[0].f == 0
+    assert not project.status().rounds[0].trained
     assert project.model_path.exists()
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partloop import PartloopError, Project
-from partloop.loop.settings import checked_settings
-from partloop.loop.settings_file import read_settings, write_settings
+from partloop.project.settings import checked_settings
+from partloop.project.settings_file import read_settings, write_settings
 
 
 def read(tmp_path, text, encoding="utf-8"):

@@ -6,9 +6,8 @@ import sys
 from click.testing import CliRunner
 
 from partloop.cli import main
-from partloop.loop.gathering import Gatherer
-from partloop.loop.inputs import Inputs
 from partloop.loop.project import Project
+from partloop.loop.run import Run
 from sources.stand_ins import KEY, SECRET
 
 
@@ -24,7 +23,7 @@ def test_a_project_gathers_from_a_service_across_restarts(server, tmp_path):
 
     for number in (1, 1, 2):
         with Project(folder) as project:
-            Gatherer(project, Inputs(project.settings, folder), None).gather(number)
+            Run(project, None, print)._collect(number)
             authors = {photo.credit.author for photo in project.store.photos().values()}
 
     assert authors == {f"Cook & {id}" for id in (*range(4), *range(10, 14), *range(20, 28))}

@@ -16,7 +16,7 @@ from partloop.cli._rounds import print_round
 def command(folder: Path, threads: int | None) -> None:
     """Run the whole loop on drawn photos with a simulated crowd, offline. DIR is partloop-demo by default."""
     from partloop.demo.show import run_demo
-    from partloop.loop.reporting import REPORT_FILE
+    from partloop.project.folder import REPORT_FILE
     from partloop.runtime.project_files import MODEL_FILE
 
     run_demo(folder, threads, print_round)

@@ -25,3 +25,7 @@ def command(folder: Path, out: Path, format_: str | None) -> None:
         click.echo(note, err=True)
     boxes = sum(not found.ignore for photo in labels.photos for found in photo.annotations)
     click.echo(f"Wrote {len(labels.photos)} photos' labels, with {boxes} boxes, to {out}.")
+    if labels.skipped:
+        raise click.ClickException(
+            f"{len(labels.skipped)} photos could not be written, such as {labels.skipped[0]}"
+        )

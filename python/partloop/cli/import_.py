@@ -16,11 +16,19 @@ from partloop.cli._rounds import project_folder
     "--examples", is_flag=True, help="Take only the boxes: a photo may hold other categories, unboxed."
 )
 def command(folder: Path, labels: Path, images: Path | None, examples: bool) -> None:
-    """Add your own labels to a project. They are trusted, shown to workers, and used as hidden checks."""
+    """Add your own labels to a project. They are trusted, shown to workers, and used as hidden checks.
+
+    A model's boxes, such as `partloop detect` writes, become suggestions that you accept or correct.
+    """
     from partloop.loop.project import Project
 
     with Project(folder) as project:
-        added, lost = project.import_labels(labels, examples=examples, images=images)
-    click.echo(f"Added {added} labels. The next `partloop run` trains on them.")
+        added, lost, suggested = project.import_labels(labels, examples=examples, images=images)
+    if added or not suggested:
+        click.echo(f"Added {added} labels. The next `partloop run` trains on them.")
+    if suggested:
+        click.echo(
+            f"Added a model's boxes on {suggested} photos as suggestions, for `partloop run` to ask about."
+        )
     if lost:
         raise SystemExit(1)

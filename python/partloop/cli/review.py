@@ -16,10 +16,9 @@ def command(folder: Path, count: int) -> None:
     The crowd's most doubtful labels come first, then your own, from those that the detector disputes most.
     """
     from partloop.loop.project import Project
-    from partloop.loop.review import review
 
     with Project(folder) as project:
-        offered, answered, has_news = review(project, count)
+        offered, answered, has_news = project.review(count)
     if not offered:
         click.echo("No label is in doubt, and you have given none of your own.")
     elif not answered:

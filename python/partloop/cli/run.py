@@ -1,6 +1,7 @@
 """partloop run"""
 
 import shlex
+from functools import partial
 from pathlib import Path
 
 import click
@@ -16,16 +17,23 @@ from partloop.cli._rounds import print_round, project_folder
     type=click.IntRange(min=0),
     help="Stop when this many are done in all.  [default: the project's rounds]",
 )
+@click.option(
+    "--keep-open", is_flag=True, help="Then keep the link up, for late answers and completion codes."
+)
 @_options.threads
 @_options.scheduler
-def command(folder: Path, rounds: int | None, threads: int | None) -> None:
+def command(folder: Path, rounds: int | None, keep_open: bool, threads: int | None) -> None:
     """Find photos, ask for boxes and train, round by round. It is always safe to stop and to repeat."""
     from partloop.loop.project import Project
-    from partloop.loop.reporting import REPORT_FILE
+    from partloop.project.folder import REPORT_FILE
 
     with Project(folder) as project:
         try:
-            reason = project.run(rounds, threads=threads, on_round=print_round)
+            reason = project.run(
+                rounds,
+                threads=threads,
+                on_round=partial(print_round, paper=project.settings.preset == "paper"),
+            )
         except KeyboardInterrupt:
             again = (
                 f"partloop run {shlex.quote(str(folder))}{'' if rounds is None else f' --rounds {rounds}'}"
@@ -38,3 +46,5 @@ def command(folder: Path, rounds: int | None, threads: int | None) -> None:
             click.echo(f"Model: {folder / project.model_path.name}")
         if done:
             click.echo(f"Report: {folder / REPORT_FILE}")
+        if keep_open:
+            project.keep_open()

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from partloop.cli import _options
-from partloop.cli._rounds import print_round, project_folder
+from partloop.cli._rounds import describe, print_round, project_folder
 
 
 @click.command()
@@ -18,14 +18,26 @@ def command(folder: Path, as_json: bool) -> None:
     from partloop.loop.project import Project
 
     with Project(folder) as project:
-        status = project.status()
+        status, paper = project.status(), project.settings.preset == "paper"
     if as_json:
-        click.echo(json.dumps(asdict(status)))
+        fields = asdict(status)
+        del fields["money"]
+        click.echo(json.dumps(fields | status.money.as_json()))
         return
     for done in status.rounds:
-        print_round(done)
-    for name, row in status.rounds[-1].categories.items() if status.rounds else ():
-        click.echo(
-            f"  {name}: F {row.f:.3f}, AP {row.ap50:.3f} ({row.answers} answers, {row.positives} positives)"
-        )
-    click.echo(f"Rounds done: {len(status.rounds)}. Answers: {status.answers}. Spent: ${status.spent:.2f}.")
+        print_round(done, paper)
+    if status.newest_model:
+        print_round(status.newest_model, paper, "The newest model")
+    newest = status.newest_model or next(reversed(status.rounds), None)
+    for name, row in newest.categories.items() if newest else ():
+        click.echo(f"  {name}: {describe(row, paper)} ({row.answers} answers, {row.positives} positives)")
+    minutes = f" People's time: {status.money.seconds / 60:.1f} minutes." if status.money.seconds else ""
+    budget = "" if status.budget is None else f" of ${status.budget:.2f}"
+    click.echo(
+        f"Rounds done: {len(status.rounds)}. Answers: {status.answers}.{minutes}"
+        f" Spent: ${status.spent:.2f}{budget}."
+    )
+    for line in status.money.lines():
+        click.echo(line)
+    if status.stop_reason:
+        click.echo(f"The last run stopped: {status.stop_reason}.")

@@ -1,1 +1,1 @@
-"""Asking people for boxes."""
+"""Asking people, or their stand-ins, for labels."""

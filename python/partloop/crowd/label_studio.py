@@ -3,13 +3,17 @@
 import base64
 import json
 import logging
+from collections.abc import Container
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from partloop.crowd.gallery import shown_jpeg
-from partloop.crowd.tasks import Brief, Desk, Order, Outcome, Task, missing
+from partloop.crowd.protocols import CrowdStore, Outcome
+from partloop.crowd.tally import Tally
 from partloop.data.boxes import Box, as_array
 from partloop.data.labels import Answer, Key
+from partloop.data.tasks import Action, Batch, Capabilities, Instructions, Posting, Response, Task
 from partloop.errors import PartloopError
 from partloop.formats.label_studio import annotator, parse_result
 from partloop.formats.parsing import parse_json, read_text
@@ -19,6 +23,7 @@ from partloop.runtime.files import write_atomically
 
 log = logging.getLogger(__name__)
 
+_SERVICE = "label-studio"
 _TASKS_A_FILE = 200  # The photos are inside, and Label Studio takes 250 MB an upload.
 _CONFIGURATION = """\
 <View>
@@ -35,38 +40,42 @@ _CONFIGURATION = """\
 class LabelStudioCrowd:
     """Each task is sent once. How many people answer it is up to the Label Studio project."""
 
-    def __init__(self, folder: Path, desk: Desk) -> None:
+    capabilities = Capabilities(people=True)
+
+    def __init__(self, folder: Path, store: CrowdStore) -> None:
         self._folder = folder
         self._exports = folder / "exports"
-        self._desk = desk
+        self._store = store
+        self._tally = Tally(store)
 
-    def offer(self, order: Order) -> None:
+    def offer(self, batch: Batch) -> None:
         """Nobody is waiting."""
 
-    def close(self) -> None:
+    def close(self, *, finished: bool = True) -> None:
         """Nothing is open."""
 
-    def ask(self, order: Order) -> Outcome:
+    def _postings(self) -> list[Posting]:
+        return [posting for posting in self._store.postings() if posting.service == _SERVICE]
+
+    def ask(self, batch: Batch) -> Outcome:
+        self._tally.refresh()
         self._exports.mkdir(parents=True, exist_ok=True)
-        sent: dict[Key, tuple[str, tuple[int, int]]] = {
-            (image, category): (file, (width, height))
-            for file, batch in self._desk.kept("label-studio").items()
-            for image, category, width, height in batch
-        }
-        for export in sorted(self._exports.iterdir()):
+        sent = {task.keys[0]: posting.id for posting in self._postings() for task in posting.tasks}
+        for export in sorted(self._exports.iterdir(), key=lambda path: (path.lstat().st_mtime, path.name)):
             if export.is_file() and not export.name.startswith(".") and not is_stray(export.name):
-                self._read(export, {key: size for key, (_, size) in sent.items()})
+                self._read(export, sent)
         waiting = [
-            task
-            for task in order.tasks
-            if missing(task, self._desk) and not (task.key in sent and self._is_back(task))
+            request.task
+            for request in batch.requests
+            if self._tally.missing(request)
+            and not (request.task.keys[0] in sent and self._is_back(request.task))
         ]
         if not waiting:
             return Outcome.DONE
-        files = {sent[task.key][0] for task in waiting if task.key in sent}
-        new = [task for task in waiting if task.key not in sent]
+        files = {sent[task.keys[0]] for task in waiting if task.keys[0] in sent}
+        new = [task for task in waiting if task.keys[0] not in sent]
         files |= {
-            self._write(new[start : start + _TASKS_A_FILE], order)
+            self._write(new[start : start + _TASKS_A_FILE], batch)
             for start in range(0, len(new), _TASKS_A_FILE)
         }
         log.info(
@@ -78,23 +87,32 @@ class LabelStudioCrowd:
         return Outcome.LATER
 
     def _is_back(self, task: Task) -> bool:
-        workers = {*self._desk.answered_by(*task.key), *self._desk.skipped_by(*task.key)}
-        return any(worker.startswith("label-studio:") for worker in workers)
+        return any(worker.startswith(f"{_SERVICE}:") for worker in self._tally.seen_by(task))
 
-    def _write(self, tasks: list[Task], order: Order) -> str:
-        name = f"tasks-{len(self._desk.kept('label-studio')) + 1:03}.json"
-        content = [{"data": _data(task, order.briefs.get(task.category, Brief()))} for task in tasks]
+    def _write(self, tasks: list[Task], batch: Batch) -> str:
+        name = f"tasks-{len(self._postings()) + 1:03}.json"
+        content = [{"data": self._data(*task.keys[0], batch)} for task in tasks]
         write_atomically(self._folder / "configuration.xml", _CONFIGURATION.encode())
         write_atomically(self._folder / name, json.dumps(content).encode())
-        self._desk.keep("label-studio", name, [(*task.key, *task.size) for task in tasks])
+        self._store.save_posting(Posting(name, _SERVICE, tuple(tasks)))
         return name
 
-    def _read(self, export: Path, sizes: dict[Key, tuple[int, int]]) -> None:
+    def _data(self, image: str, category: str, batch: Batch) -> dict[str, str]:
+        jpeg = shown_jpeg(self._store.photo_file(image).path)
+        return {
+            "photo": image,  # Label Studio gives each task a new id of its own.
+            "category": category,
+            "question": f"Box every {category}. If there is none, submit with no box.",
+            "description": batch.instructions.get(category, Instructions()).description,
+            "image": f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}",
+        }
+
+    def _read(self, export: Path, sent: Container[Key]) -> None:
         try:
-            verdicts = [
-                (key, f"label-studio:{annotator(annotation, order)}", _boxes(annotation, sizes[key]))
+            responses = [
+                self._response(key, f"{_SERVICE}:{annotator(annotation, order)}", annotation)
                 for task in parse_json(read_text(export), export.name)
-                if (key := (task["data"].get("photo"), task["data"].get("category"))) in sizes
+                if (key := (task["data"].get("photo"), task["data"].get("category"))) in sent
                 for order, annotation in enumerate(task["annotations"])
             ]
         except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -102,26 +120,26 @@ class LabelStudioCrowd:
                 f"{export} is not a Label Studio export in the format JSON ({error!r}): export again"
                 " (not as JSON-MIN or CSV), and remove this file"
             ) from error
-        if not verdicts:
+        if not responses:
             log.warning(f"{export} holds no answer to this project's tasks.")
-        for key, worker, boxes in verdicts:
-            # Careless people cannot be kept from the tasks, and without their answers the round never ends.
-            if worker in self._desk.answered_by(*key):
-                continue
-            if boxes is not None:
-                self._desk.record(Answer(*key, worker, boxes, sizes[key]))
-            elif worker not in self._desk.skipped_by(*key):
-                self._desk.skip(*key, worker)
+        # Careless people cannot be kept from the tasks, and without their answers the round never ends.
+        for response in responses:
+            history = self._tally.history(response.task, response.worker)
+            if response.is_skip:
+                if not history:
+                    self._tally.add([response])
+            # Every export is read in every run, so only boxes that were never stored are a correction.
+            elif all(sent.is_skip or sent.answers[0].boxes != response.answers[0].boxes for sent in history):
+                corrects = bool(history) and not history[-1].is_skip
+                self._tally.add([replace(response, action=Action.CORRECTION) if corrects else response])
 
-
-def _data(task: Task, brief: Brief) -> dict[str, str]:
-    return {
-        "photo": task.image,  # Label Studio gives each task a new id of its own.
-        "category": task.category,
-        "question": f"Box every {task.category}. If there is none, submit with no box.",
-        "description": brief.description,
-        "image": f"data:image/jpeg;base64,{base64.b64encode(shown_jpeg(task.path)).decode()}",
-    }
+    def _response(self, key: Key, worker: str, annotation: dict[str, Any]) -> Response:
+        size = self._store.photo_file(key[0]).size
+        boxes, seconds = _boxes(annotation, size), annotation.get("lead_time")
+        seconds = float(seconds) if isinstance(seconds, int | float) and 0 <= seconds <= 3600 else None
+        if boxes is None:
+            return Response(Task.boxes(*key), worker, Action.SKIP, seconds=seconds)
+        return replace(Response.of(Answer(*key, worker, boxes, size)), seconds=seconds)
 
 
 def _boxes(annotation: dict[str, Any], size: tuple[int, int]) -> tuple[Box, ...] | None:

@@ -5,9 +5,12 @@ import math
 from dataclasses import dataclass
 from decimal import Decimal
 
+from partloop.crowd.settings import CrowdSettings
+from partloop.data.tasks import Session
+
 log = logging.getLogger(__name__)
 
-MTURK_FEE_PERCENT = 20
+_MTURK_FEE_PERCENT = 20
 _FAIR_CENTS_AN_HOUR = 800  # Prolific's floor
 
 
@@ -37,3 +40,18 @@ class Rate:
         )
         if hourly < _FAIR_CENTS_AN_HOUR:
             log.warning(f"That wage is under {dollars(_FAIR_CENTS_AN_HOUR)} an hour. Consider paying more.")
+
+
+def mturk_rate(settings: CrowdSettings) -> Rate:
+    return Rate(settings.mturk_pay_cents, _MTURK_FEE_PERCENT, settings.photos_per_payment)
+
+
+def rehearsal_cents(settings: CrowdSettings) -> int:
+    """What a replayed or simulated answer counts against a budget: its price on MTurk."""
+    rate = mturk_rate(settings)
+    return math.ceil(rate.cost / rate.photos)
+
+
+def visit_reference(session: Session) -> str:
+    """Names the payment for a visit. It holds the secret of the visit's link, so it is never shown."""
+    return f"visit/{session.id}"

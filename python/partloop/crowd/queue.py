@@ -1,83 +1,108 @@
-"""Who answers which task. It takes no locks: its owner does."""
+"""Who answers which task."""
 
 import random
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
 
-from partloop.crowd.tasks import Desk, Order, Task, missing
-from partloop.data.labels import Answer, Key
+from partloop.crowd.protocols import CrowdStore
+from partloop.crowd.tally import Tally
+from partloop.data.tasks import Batch, Lease, Request, Task
 
 _CHECK_EVERY = 10
 
 
-@dataclass(slots=True)
-class _Entry:
-    task: Task
-    missing: int
-    seen_by: set[str]
-    skips: int
-    held_until: dict[str, float] = field(default_factory=dict)
+class TaskQueue:
+    """Leases the tasks of a batch to workers. It takes no locks.
 
-    def holders(self, now: float) -> list[str]:
-        return [worker for worker, deadline in self.held_until.items() if deadline > now]
+    Every lease is stored before the worker sees the task, so a restart forgets none.
+    `is_set_aside` tells, from the workers who skipped a task, whether to stop offering it.
+    """
 
-
-class Queue:
-    def __init__(self, desk: Desk, *, timeout: float, most_skips: int) -> None:
-        self._desk = desk
+    def __init__(
+        self, store: CrowdStore, tally: Tally, *, timeout: float, is_set_aside: Callable[[set[str]], bool]
+    ) -> None:
+        self._store = store
+        self._tally = tally
         self._timeout = timeout
-        self._most_skips = most_skips
-        self._tasks: dict[Key, _Entry] = {}
-        self._checks: dict[Key, _Entry] = {}
-        self._hands: defaultdict[str, list[Key]] = defaultdict(list)
+        self._is_set_aside = is_set_aside
+        self._requests: dict[str, Request] = {}
+        self._checks: dict[str, Request] = {}
+        self._ever_leased: defaultdict[str, dict[str, Task]] = defaultdict(dict)
+        self._held: defaultdict[str, list[str]] = defaultdict(list)
+        self._deadlines: defaultdict[str, dict[str, float]] = defaultdict(dict)
         # A first check comes early, so that careless workers are found before they have done much.
         self._until_check: defaultdict[str, int] = defaultdict(lambda: random.randint(1, 3))
 
-    def replace(self, order: Order) -> None:
+        leases = store.leases()
+        # Time does not count while the server is down: a lease that was live when it stopped starts again.
+        stopped = max((lease.expires for lease in leases), default=0) - timeout
+        for lease in leases:
+            self._ever_leased[lease.worker][lease.task.id] = lease.task
+            if not tally.history(lease.task, lease.worker):
+                self._held[lease.worker].append(lease.task.id)
+                if lease.expires > stopped:
+                    self._deadlines[lease.task.id][lease.worker] = time.monotonic() + timeout
+
+    def replace(self, batch: Batch) -> None:
         """Whoever holds a task that is still wanted keeps it."""
-        tasks = {task.key: self._entry_for(task) for task in order.tasks}
-        checks = {task.key: self._entry_for(task) for task in order.hidden_checks() if task.key not in tasks}
-        self._tasks, self._checks = tasks, checks
-        for worker in order.banned:
+        self._requests = {request.task.id: request for request in batch.requests}
+        self._checks = {
+            one.task.id: one for one in batch.hidden_checks() if one.task.id not in self._requests
+        }
+        for worker in batch.banned:
             self.release(worker)
 
-    def _entry_for(self, task: Task) -> _Entry:
-        skipped = self._desk.skipped_by(*task.key)
-        seen = {*self._desk.answered_by(*task.key), *skipped}
-        old = self._entry(task.key)
-        return _Entry(task, missing(task, self._desk), seen, len(skipped), old.held_until if old else {})
+    def _request(self, task_id: str) -> Request | None:
+        return self._requests.get(task_id) or self._checks.get(task_id)
 
-    def _entry(self, key: Key) -> _Entry | None:
-        return self._tasks.get(key) or self._checks.get(key)
+    def _places(self, request: Request) -> int:
+        missing = self._tally.missing(request)
+        return 0 if not missing or self._is_set_aside(self._tally.skipped_by(request.task)) else missing
 
-    def _is_open(self, entry: _Entry) -> bool:
-        return entry.missing > 0 and entry.skips < self._most_skips
-
-    def _is_free(self, entry: _Entry, worker: str, now: float) -> bool:
-        if not self._is_open(entry) or worker in entry.seen_by:
-            return False
-        return sum(holder != worker for holder in entry.holders(now)) < entry.missing
-
-    def hand(self, worker: str, count: int) -> list[Task]:
-        """The tasks that a worker holds, topped up to `count`. Asking again gives the same ones."""
+    def _holders(self, task: Task) -> set[str]:
         now = time.monotonic()
-        held = (self._entry(key) for key in self._hands[worker])
-        hand = {entry.task.key: entry for entry in held if entry and self._is_free(entry, worker, now)}
-        while len(hand) < count and (entry := self._next(worker, hand, now)):
-            hand[entry.task.key] = entry
+        return {worker for worker, deadline in self._deadlines.get(task.id, {}).items() if deadline > now}
+
+    def _is_free(self, request: Request, worker: str) -> bool:
+        places = self._places(request)
+        return (
+            places > 0
+            and len(self._holders(request.task) - {worker}) < places
+            and worker not in self._tally.seen_by(request.task)
+        )
+
+    def has_work_for(self, worker: str) -> bool:
+        return any(self._is_free(request, worker) for request in self._requests.values())
+
+    def lease(self, worker: str, count: int, idle: float = 0) -> list[Task]:
+        """The tasks that a worker holds, topped up to `count`. Asking again gives the same ones.
+
+        They are held until the worker has been idle for the timeout, of which `idle` seconds have passed.
+        """
+        held = (self._request(task_id) for task_id in self._held[worker])
+        tasks = [request.task for request in held if request and self._is_free(request, worker)][:count]
+        while len(tasks) < count and (task := self._next(worker, {task.id for task in tasks})):
+            tasks.append(task)
+        self.record(worker, tasks)
         self.release(worker)
-        self._hands[worker] = list(hand)
-        for entry in hand.values():
-            entry.held_until[worker] = now + self._timeout
-        return [entry.task for entry in hand.values()]
+        self._held[worker] = [task.id for task in tasks]
+        for task in tasks:
+            self._deadlines[task.id][worker] = time.monotonic() + self._timeout - idle
+        return tasks
 
-    def _next(self, worker: str, hand: dict[Key, _Entry], now: float) -> _Entry | None:
-        def first(entries: dict[Key, _Entry]) -> _Entry | None:
-            free = (e for key, e in entries.items() if self._is_free(e, worker, now) and key not in hand)
-            return next(free, None)
+    def record(self, worker: str, tasks: Iterable[Task]) -> None:
+        """Store that a worker has been given these tasks."""
+        if new := [task for task in tasks if task.id not in self._ever_leased[worker]]:
+            self._store.save_leases([Lease(worker, task, time.time() + self._timeout) for task in new])
+            self._ever_leased[worker].update((task.id, task) for task in new)
 
-        task = first(self._tasks)
+    def _next(self, worker: str, held: set[str]) -> Task | None:
+        def first(requests: dict[str, Request]) -> Task | None:
+            free = (one for key, one in requests.items() if key not in held and self._is_free(one, worker))
+            return next((request.task for request in free), None)
+
+        task = first(self._requests)
         if task is None:
             return None
         if self._until_check[worker] <= 0 and (check := first(self._checks)):
@@ -87,29 +112,26 @@ class Queue:
         return task
 
     def release(self, worker: str) -> None:
-        for key in self._hands.pop(worker, ()):
-            if entry := self._entry(key):
-                entry.held_until.pop(worker, None)
+        for task_id in self._held.pop(worker, ()):
+            self._deadlines[task_id].pop(worker, None)
 
-    def finish(self, task: Task, worker: str, answer: Answer | None) -> None:
-        """Record an answer, or a skip. One whose place someone else has filled is kept as a spare."""
-        entry = self._entry(task.key)
-        if answer:
-            self._desk.record(answer, bought=bool(entry and entry.missing))
-        else:
-            self._desk.skip(*task.key, worker)
-        if entry:
-            entries = self._tasks if task.key in self._tasks else self._checks
-            entry.held_until.pop(worker, None)
-            entries[task.key] = self._entry_for(entry.task)
+    def ever_leased(self, worker: str) -> dict[str, Task]:
+        return self._ever_leased[worker]
 
-    def everything(self) -> list[Task]:
-        return [entry.task for entry in (*self._tasks.values(), *self._checks.values())]
+    def tasks(self) -> list[Task]:
+        return [request.task for request in (*self._requests.values(), *self._checks.values())]
+
+    def needs(self, task: Task) -> bool:
+        """Whether an answer to the task would fill a place, and not be a spare.
+
+        After a restart, an answer may arrive before the batch that asks for it.
+        """
+        return self._tally.missing(self._request(task.id) or Request(task)) > 0
 
     def wanted(self) -> int:
         """The answers still to come."""
-        return sum(entry.missing for entry in self._tasks.values() if self._is_open(entry))
+        return sum(map(self._places, self._requests.values()))
 
     def is_held(self) -> bool:
-        now = time.monotonic()
-        return any(entry.holders(now) for entry in self._tasks.values())
+        """Whether someone is at work on a task that is still wanted."""
+        return any(self._holders(one.task) and self._places(one) for one in self._requests.values())

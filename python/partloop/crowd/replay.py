@@ -4,19 +4,18 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from partloop.crowd.tasks import Desk, Order, Outcome, Task, missing
+from partloop.crowd.protocols import CrowdStore
+from partloop.crowd.scripted import ScriptedCrowd
 from partloop.data.labels import Answer
+from partloop.data.tasks import Batch, Capabilities, Response, Task, outside_worker
 from partloop.formats.locate import name_parts
 
 T = TypeVar("T")
 Locate = Callable[[str], Path]
 """From a task's photo name to the path that the photo came from."""
-Pay = Callable[[Answer], bool]
-"""Charges for an answer, once however often it is called. False if the budget is spent."""
 
 log = logging.getLogger(__name__)
 
@@ -48,41 +47,13 @@ class ByTrailingPath(Generic[T]):
         return None
 
 
-def for_free(answer: Answer) -> bool:
-    return True
-
-
-class ScriptedCrowd:
-    """Serves each task from a fixed list of answers, so that a resumed run gets the same ones."""
-
-    def __init__(self, desk: Desk, script: Callable[[Task], Iterable[Answer]], pay: Pay) -> None:
-        self._desk, self._script, self._pay = desk, script, pay
-
-    def ask(self, order: Order) -> Outcome:
-        for task in (*order.tasks, *order.checks):
-            unavailable = {*order.banned, *self._desk.answered_by(*task.key)}
-            fresh = (answer for answer in self._script(task) if answer.worker not in unavailable)
-            for answer in islice(fresh, missing(task, self._desk)):
-                if not self._pay(answer):
-                    return Outcome.OUT_OF_BUDGET
-                self._desk.record(answer)
-                unavailable.add(answer.worker)
-        return Outcome.DONE
-
-    def offer(self, order: Order) -> None:
-        """Nobody is waiting."""
-
-    def close(self) -> None:
-        """Nothing is held."""
-
-
 class ReplayCrowd(ScriptedCrowd):
-    """An answer with no category serves every category."""
+    """An answer with no category serves every category. `cents` is the rehearsed price of one."""
 
     def __init__(
-        self, answers: Iterable[Answer], desk: Desk, *, locate: Locate = Path, pay: Pay = for_free
+        self, answers: Iterable[Answer], store: CrowdStore, *, locate: Locate = Path, cents: int = 0
     ) -> None:
-        super().__init__(desk, self._recorded, pay)
+        super().__init__(store, self._recorded, Capabilities(), cents)
         by_image = defaultdict(list)
         for answer in answers:
             by_image[answer.image].append(answer)
@@ -90,11 +61,14 @@ class ReplayCrowd(ScriptedCrowd):
         self._locate = locate
         self._warned = False
 
-    def _recorded(self, task: Task) -> Iterator[Answer]:
-        recorded = self._answers.find(self._locate(task.image))
+    def _recorded(self, task: Task, batch: Batch) -> Iterator[Response]:
+        ((image, category),) = task.keys
+        recorded = self._answers.find(self._locate(image))
         if recorded is None and not self._warned:
             self._warned = True
-            log.warning("No recorded answers fit %s. Such photos stay unlabelled.", task.image)
+            log.warning("No recorded answers fit %s. Such photos stay unlabelled.", image)
+        size = self._store.photo_file(image).size
         for answer in recorded or ():
-            if answer.category.casefold() in ("", task.category.casefold()):
-                yield replace(answer, image=task.image, category=task.category, size=task.size)
+            if answer.category.casefold() in ("", category.casefold()):
+                worker = outside_worker(answer.worker)
+                yield Response.of(replace(answer, image=image, category=category, worker=worker, size=size))

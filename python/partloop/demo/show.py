@@ -7,9 +7,9 @@ from partloop.demo.drawing import DISHES
 from partloop.demo.photos import write_photos
 from partloop.detector import draw, load
 from partloop.errors import PartloopError
-from partloop.loop.history import Round
 from partloop.loop.project import Project
 from partloop.photos import find_photos, read_photo
+from partloop.project.history import Round
 from partloop.runtime.project_files import SETTINGS_FILE
 
 _ROUNDS, _FIRST, _CANDIDATES, _TESTS, _PICTURES = 4, 8, 12, 30, 12
@@ -32,7 +32,7 @@ def run_demo(folder: Path, threads: int | None, on_round: Callable[[Round], obje
             features="hog",
             first=_FIRST,
             candidates=_CANDIDATES,
-        ).store.close()
+        ).close()
     with Project(folder) as project:
         if project.settings.crowd != _CROWD:
             raise PartloopError(f"{folder} holds another project; give the demo a new folder")

@@ -16,13 +16,13 @@ from partloop.crowd.replay import ByTrailingPath
 from partloop.data.labels import Labels
 from partloop.detector.evaluation import match
 from partloop.errors import PartloopError
-from partloop.loop.history import Round
-from partloop.loop.inputs import Inputs, read_labels_of
-from partloop.loop.judging import stored_consensus
 from partloop.loop.project import Project
-from partloop.loop.reporting import facts, round_row, worker_rows
-from partloop.loop.settings import LIVE_CROWDS, PAPER, Settings, checked_settings
-from partloop.loop.settings_file import moved_paths, read_choices
+from partloop.project.history import Round
+from partloop.project.inputs import Inputs, read_labels_of
+from partloop.project.queries import merged_labels
+from partloop.project.reporting import facts, round_row, worker_rows
+from partloop.project.settings import PAPER, Settings, checked_settings
+from partloop.project.settings_file import moved_paths, read_choices
 from partloop.report import Run, write_comparison
 from partloop.runtime.parallel import on_cluster, spread
 from partloop.runtime.project_files import SETTINGS_FILE
@@ -63,7 +63,7 @@ def compare(
         # Only its folder and settings are read, and they outlast the store.
         with Project(project) as opened:
             project = opened
-    if project.settings.crowd_kind in LIVE_CROWDS:
+    if not project.settings.is_rehearsal:
         raise PartloopError(
             "compare asks each question many times, so it needs a replay: or simulated: crowd"
         )
@@ -77,7 +77,7 @@ def compare(
                     base | {**changes, "seed": seed} | ({"min_tasks": EXPERT_TASKS} if only_experts else {})
                 )
                 checked = checked_settings(settings)
-                if checked.crowd_kind in LIVE_CROWDS:
+                if not checked.is_rehearsal:
                     raise PartloopError(f"the set-up {name} needs a replay: or simulated: crowd")
                 notes += _overrides(checked, changes)
                 folder = (
@@ -122,28 +122,29 @@ def play(entry: Entry, threads: int | None = None) -> Run:
         def note(done: Round) -> None:
             log.info("%s, seed %d, round %d: F %.3f", entry.name, project.settings.seed, done.round, done.f)
             if truth:
-                accuracy = label_accuracy(project.labels(), truth, inputs)
-                project.store.keep("loop/label-accuracy", str(done.round), accuracy)
+                origins = {name: inputs.origin(photo) for name, photo in project.store.photos().items()}
+                accuracy = label_accuracy(project.labels(), truth, origins)
+                project.store.save_label_accuracy(done.round, accuracy)
 
         project.run(entry.rounds, threads=threads, on_round=note)
-        accuracy = project.store.kept("loop/label-accuracy")
-        rows = [round_row(done, accuracy.get(str(done.round))) for done in project.status().rounds]
+        accuracy = project.store.label_accuracies()
+        rows = [round_row(done, label_accuracy=accuracy[done.round]) for done in project.status().rounds]
         return Run(
             entry.name,
             rows[: entry.rounds],
-            worker_rows(stored_consensus(project)),
+            worker_rows(project, merged_labels(project)),
             entry.experts,
             _facts(project.settings),
             categories=len(project.settings.categories),
         )
 
 
-def label_accuracy(labels: Labels, truth: Labels, inputs: Inputs) -> float | None:
+def label_accuracy(labels: Labels, truth: Labels, origins: Mapping[str, Path]) -> float | None:
     """A label is right if it rightly has no box, or if its surest box matches a true one."""
     true_photos = ByTrailingPath((photo.name, photo) for photo in truth.photos)
     right = []
     for photo in labels.photos:
-        true_photo = true_photos.find(inputs.origin(photo.name))
+        true_photo = true_photos.find(origins[photo.name])
         for category in photo.checked or () if true_photo else ():
             assert true_photo
             ours, true = (

@@ -1,233 +1,440 @@
-"""The rounds: gather, plan, buy, merge, train, score.
+"""The rounds: collect, plan, annotate, merge, train. This moves the steps' data in and out of the store.
 
-Each step starts from the store alone and ends in one transaction, so a run may be killed at any moment.
+Each step starts from what is stored and ends in one transaction, so a run may be killed at any moment.
 """
 
 import logging
-from collections.abc import Callable, Iterable
-from contextlib import closing
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import product
-from typing import TYPE_CHECKING
+from pathlib import Path
 
-from partloop.consensus import Consensus
-from partloop.crowd.tasks import OWNER, Crowd, Order, Outcome
-from partloop.data.labels import Key
-from partloop.detector import evaluate, score_detections
+import numpy as np
+
+from partloop.backbone import DEFAULT_PATCHES, FeatureCache
+from partloop.crowd.protocols import Crowd, Outcome
+from partloop.crowd.statement import Statement
+from partloop.data.labels import Answer, Key, Labels
+from partloop.data.predictions import Prediction, Predictions
+from partloop.data.tasks import (
+    OWNER,
+    Batch,
+    Capabilities,
+    Response,
+    answers_bought,
+    careless_workers,
+    current_answers,
+)
+from partloop.detector.analysis import analyse
 from partloop.errors import PartloopError
-from partloop.loop import planning
-from partloop.loop.asking import open_crowd, split_examples, write_order
-from partloop.loop.gathering import Gatherer
-from partloop.loop.history import Round, read_rounds, still_improves
-from partloop.loop.inputs import Inputs
-from partloop.loop.judging import Judge, beliefs_of, labels_from, newest, without_doubtful_negatives
-from partloop.loop.learning import Learner
-from partloop.loop.ledger import StoreLedger
-from partloop.loop.reporting import keep_trials, refresh_report
+from partloop.labelling.fusion import MergedLabels
+from partloop.labelling.label_set import label_set
+from partloop.labelling.negatives import assumed_negatives
+from partloop.labelling.patch_classifier import Tiles
+from partloop.labelling.priors import Priors, newest
+from partloop.loop import plan
+from partloop.loop.annotate import make_batch, split_examples
+from partloop.loop.collect import collect
+from partloop.loop.crowds import open_crowd
+from partloop.loop.embeddings import Embedder
+from partloop.loop.merge import merge
+from partloop.loop.predict import Predictor
 from partloop.loop.scoring import sum_up, with_spending_of
-from partloop.loop.settings import LIVE_CROWDS
-from partloop.loop.sightings import keep_sightings
-
-if TYPE_CHECKING:
-    from partloop.loop.project import Project
+from partloop.loop.stopping import explain, still_improves
+from partloop.loop.train import train
+from partloop.project.folder import ProjectFolder
+from partloop.project.history import ModelInputs, ModelRecord, Round, label_settings
+from partloop.project.inputs import Inputs
+from partloop.project.model_files import publish_model, save_model
+from partloop.project.photo_files import usable_photos
+from partloop.project.queries import merged_labels, unlabelled
+from partloop.project.reporting import refresh_report
+from partloop.project.settings import About
+from partloop.project.state import RequestState, Search
+from partloop.project.store import PredictionSource
+from partloop.runtime.watching import check_paused
+from partloop.selection.strategies import Pool
+from partloop.sources import Collector
+from partloop.training import Trainer
 
 log = logging.getLogger(__name__)
 _OUT_OF_BUDGET = "the budget is spent. Raise budget in partloop.toml to go on"
+_NO_PHOTOS = "ran out of photos worth asking about"
 _LATER = "this round waits for answers. Run again when they are in"
 
 
 class Run:
-    def __init__(self, project: "Project", threads: int | None, on_round: Callable[[Round], object]) -> None:
+    """Make it with the project locked. Raises PartloopError if a file that the settings name is unusable."""
+
+    def __init__(
+        self, project: ProjectFolder, threads: int | None, on_round: Callable[[Round], object]
+    ) -> None:
         self._project, self._threads, self._on_round = project, threads, on_round
         self._settings, self._store = project.settings, project.store
+        self._options = project.fusion_options()
+        self._categories = self._options.categories
         self._inputs = Inputs(project.settings, project.folder)
         self._inputs.check()
-        self._gatherer = Gatherer(project, self._inputs, threads)
-        self._learner = Learner(project, self._inputs, threads)
+        backbone = self._inputs.open_backbone(threads)
+        self._cache = FeatureCache(backbone) if backbone else None
+        self._embedder = Embedder(self._cache) if self._cache else None
+        self._features = backbone.identity if backbone else "hog"
+        self._known = self._store.photos()
+        self._photos = usable_photos([*self._known.values()], project.photo_folder, self._inputs, threads)
+        """Those that may be asked about and trained on."""
+        self._test_photos = self._leave_out_test_photos()
+        self._last_priors: tuple[object, Priors] | None = None
+        self._last_merge: tuple[object, MergedLabels] | None = None
+        ran_out = _NO_PHOTOS in self._store.stop_reason()
+        self._stalled = {
+            word for word, search in self._store.searches().items() if ran_out or search.exhausted
+        }
+        """The searches that gave an earlier run too little, and may have more by now."""
+        self._load_model()
 
     def until(self, last: int) -> str:
         """Returns why it stopped before round `last`, or else ""."""
-        self._learner.publish()
+        self._store.start_run()
         self._catch_up(with_bought=False)
         reason = ""
         if rounds := range(len(self._store.rounds()) + 1, last + 1):
-            with closing(open_crowd(self._project, self._inputs)) as crowd:
+            crowd = open_crowd(self._settings, self._inputs, self._project.folder, self._store, self._origin)
+            finished = False
+            try:
                 for number in rounds:
                     if reason := self._play(crowd, number, is_last=number == last):
                         break
+                finished = True
+            finally:
+                crowd.close(finished=finished)
         if reason != _LATER:
-            self._catch_up(with_bought=self._settings.crowd_kind in LIVE_CROWDS)
+            self._catch_up(with_bought=not self._settings.is_rehearsal)
+        self._store.end_run(reason)
         if self._store.rounds():
             refresh_report(self._project)
         return reason
 
     def _play(self, crowd: Crowd, number: int, is_last: bool) -> str:
-        if reason := self._plan(number):
+        able = crowd.capabilities
+        if reason := self._plan(able, number):
             return reason
-        busy_people = self._settings.crowd in ("me", "web") and not is_last
-        if busy_people:
+        works_ahead = able.interactive and not is_last
+        if works_ahead:
             # The next photos are fetched while people work on these.
-            crowd.offer(self._order(number))
+            crowd.offer(self._batch(able, number))
             try:
-                self._gatherer.gather(number + 1)
-                self._learner.summaries(self._names(number + 1))
+                self._collect(number + 1)
+                if self._cache:
+                    self._cache.fill(map(self._path, self._candidate_names(number + 1)), self._patches)
             except PartloopError as error:
                 log.warning("The next round's photos must wait: %s", error)
-                busy_people = False
-        outcome = self._buy(crowd, number)
+                works_ahead = False
+        outcome = self._annotate(crowd, number)
         if outcome is Outcome.LATER:
             return _LATER
-        bought = self._store.answers_bought()
-        before = self._store.rounds()[-1]["answers"] if number > 1 else 0
-        if outcome is Outcome.OUT_OF_BUDGET and sum(bought.values()) == before:
+        before = self._store.rounds()[-1].answers if number > 1 else 0
+        if outcome is Outcome.OUT_OF_BUDGET and answers_bought(self._store.responses()).total() <= before:
             return _OUT_OF_BUDGET
-        if busy_people and outcome is Outcome.DONE and not self._plan(number + 1):
-            crowd.offer(self._order(number + 1))
+        works_ahead = works_ahead and outcome is Outcome.DONE and not self._plan(able, number + 1)
+        if works_ahead:
+            crowd.offer(self._batch(able, number + 1))
         self._train(number, is_new_round=True)
-        refresh_report(self._project)
-        self._on_round(read_rounds(self._store)[-1])
+        if works_ahead and able.owner:
+            crowd.offer(self._batch(able, number + 1))  # With the new model's suggestions.
+        if not is_last:
+            refresh_report(self._project)
+        self._on_round(self._store.rounds()[-1])
         return _OUT_OF_BUDGET if outcome is Outcome.OUT_OF_BUDGET else ""
 
-    def _tally(self) -> planning.Tally:
-        with self._store.transaction():
-            return planning.Tally.of(
-                self._store.answers(), self._store.requests(), self._store.answers_bought()
+    # Collect
+
+    @cached_property
+    def _collector(self) -> Collector:
+        return Collector(
+            self._inputs.source,
+            self._project.photo_folder,
+            known=self._known.values(),
+            test_photos=self._inputs.test_paths,
+            threads=self._threads,
+        )
+
+    def _leave_out_test_photos(self) -> tuple[str, ...]:
+        photos = self._photos.items() if self._inputs.test else ()
+        names = tuple(name for name, photo in photos if self._collector.test_copy(photo))
+        if new := [name for name in names if name not in self._store.newest_model().inputs.test_photos]:
+            log.warning(
+                "%d of the project's photos are in the test set, such as %s. They are left out of training.",
+                *(len(new), new[0]),
             )
+        self._store.save_test_photos(names)
+        for name in names:
+            del self._photos[name]
+        return names
+
+    def _collect(self, number: int) -> None:
+        """Repeating it takes nothing twice."""
+        searches = self._store.searches()
+        for keyword in (*self._categories, *self._inputs.background):
+            search = searches.get(keyword, Search())
+            if search.round < number or keyword in self._stalled:
+                self._stalled.discard(keyword)
+                search, harvest = collect(self._collector, self._settings, keyword, search, number)
+                self._store.save_search(keyword, search, harvest.photos, harvest.rejections)
+                new = self._store.photos(start=len(self._known))
+                self._known |= new
+                self._photos |= new
+
+    def _path(self, name: str) -> Path:
+        return self._project.photo_folder / self._known[name].file
+
+    def _origin(self, name: str) -> Path:
+        return self._inputs.origin(self._known[name])
 
     def _candidates(self, number: int) -> dict[Key, int]:
-        return {key: taken for key, taken in self._store.candidates().items() if taken <= number}
+        taken = self._store.candidates().items()
+        return {key: round for key, round in taken if round <= number and key[0] in self._photos}
 
-    def _names(self, number: int) -> list[str]:
-        """The photos in play: the candidates so far, and whatever the owner imported."""
-        labelled = (answer.image for answer in self._store.answers())
-        return [*dict.fromkeys([*(name for name, _ in self._candidates(number)), *labelled])]
+    def _candidate_names(self, number: int) -> list[str]:
+        """Those that round `number` added."""
+        return [name for (name, _), round in self._candidates(number).items() if round == number]
 
-    def _judge(self, number: int, also: Iterable[Key] = ()) -> Judge:
-        names, candidates, asked = self._names(number), self._candidates(number), self._store.requests()
-        learner, votes = self._learner, self._settings.consensus == "auto"
-        sightings = learner.sightings([*(asked if votes else ()), *also])
-        owned = dict.fromkeys(
-            (one.image, one.category) for one in self._store.answers() if one.worker == OWNER
-        )
-        tiles = learner.tiles([*newest(candidates), *newest(owned | dict.fromkeys(asked))])
-        return Judge(self._settings, names, candidates, learner.summaries(names), tiles, sightings)
+    # Plan
 
-    def _plan(self, number: int) -> str:
+    def _is_usable(self, key: Key) -> bool:
+        return key[0] in self._photos and key[1] in self._categories
+
+    def _requests(self) -> list[RequestState]:
+        """Without those about a removed category, a lost photo or a test photo."""
+        return [one for one in self._store.requests() if all(map(self._is_usable, one.task.keys))]
+
+    def _answers(self, responses: Sequence[Response]) -> list[Answer]:
+        return [one for one in current_answers(responses) if self._is_usable((one.image, one.category))]
+
+    def _plan(self, able: Capabilities, number: int) -> str:
         """Choose the round's questions, unless that is done. Returns why there are none, or else ""."""
         settings, store = self._settings, self._store
-        if str(number) in store.kept("loop/limits"):
+        if number in store.round_limits():
             return ""
-        tally, history = self._tally(), read_rounds(store)
-        least = planning.answers_at_once(settings)
-        reasons = {}
-        for category in settings.categories:
-            if planning.room(settings, tally, category) < least:
+        responses, requests, rounds = store.responses(), self._requests(), store.rounds()
+        tally, reasons = plan.Tally.of(responses, requests), {}
+        for category in self._categories:
+            if plan.room(settings, tally, category) < plan.answers_at_once(settings, able):
                 reasons[category] = f"reached the cap of {settings.max_answers} answers (max_answers)"
-            elif not still_improves(history, category, settings.patience):
+            elif not still_improves(rounds, category, settings.patience):
                 reasons[category] = f"stopped improving for {settings.patience} rounds (patience)"
-        pools: dict[str, list[str]] = {name: [] for name in settings.categories if name not in reasons}
-        plan = planning.Plan({}, {})
-        if pools:
-            self._gatherer.gather(number)
-            keys = planning.askable(settings, number, self._candidates(number), tally)
-            keys = [key for key in keys if key[1] in pools]
-            for name, category in keys:
-                pools[category].append(name)
-        if any(pools.values()):
-            judge, answers = self._judge(number, keys), store.answers()
-            consensus = judge.merge(answers)
-            hidden = split_examples(answers)[1]
-            plan = planning.plan_round(settings, number, pools, hidden, judge, consensus, tally)
-        if not plan.totals and not any(request.open for request in tally.requests.values()):
-            return _explain(reasons | dict.fromkeys(pools, "ran out of photos worth asking about"))
+        active = [category for category in self._categories if category not in reasons]
+        if active:
+            self._collect(number)
+        askable = plan.askable(settings, number, active, self._candidates(number), tally)
+        chosen = plan.Plan([], {})
+        if any(askable.values()):
+            answers = self._answers(responses)
+            pools = self._pools(number, askable, answers)
+            chosen = plan.plan_round(settings, able, number, pools, split_examples(answers)[1], tally)
+        if not chosen.requests and not any(request.open for request in requests):
+            return explain(reasons | dict.fromkeys(active, _NO_PHOTOS))
         if reasons:
-            log.info("No more questions where %s.", _explain(reasons))
+            log.info("No more questions where %s.", explain(reasons))
         with store.transaction():
-            store.request(plan.totals, number)
-            store.keep("loop/limits", str(number), plan.limits)
+            store.save_requests(chosen.requests, number)
+            store.start_round(number, chosen.limits)
         return ""
 
-    def _order(self, number: int) -> Order:
-        requests = self._store.requests().items()
-        totals = {key: request.total for key, request in requests if request.open and request.round <= number}
-        sightings = self._learner.sightings(totals) if self._settings.crowd == "me" else {}
-        return write_order(self._project, totals, self._store.kept("loop/banned").get("", ()), sightings)
+    def _pools(
+        self, number: int, askable: dict[str, list[str]], answers: Sequence[Answer]
+    ) -> dict[str, tuple[Sequence[str], Pool]]:
+        priors = self._priors(number, answers)
+        predictions = self._predict((name, category) for category, names in askable.items() for name in names)
+        beliefs = merged_labels(self._project).consensus.presence()
+        presence = priors.presence(answers, beliefs, self._imported | dict(predictions))
+        embeddings = priors.image_classifier.embeddings if priors.image_classifier else None
+        pools: dict[str, tuple[Sequence[str], Pool]] = {}
+        for category, names in askable.items():
+            rows = [priors.rows[name] for name in names]
+            found = (predictions.get((name, category)) for name in names)
+            margins = np.array([boxes[0].margin if boxes else np.nan for boxes in found])
+            pools[category] = (
+                names,
+                Pool(margins, presence[category][rows], None if embeddings is None else embeddings[rows]),
+            )
+        return pools
 
-    def _buy(self, crowd: Crowd, number: int) -> Outcome:
+    # Annotate
+
+    @cached_property
+    def _imported(self) -> dict[Key, Sequence[Prediction]]:
+        return dict(self._store.predictions(PredictionSource.IMPORTED))
+
+    def _batch(self, able: Capabilities, number: int) -> Batch:
+        requests, suggestions = self._requests(), {}
+        if able.owner:
+            keys = [key for one in requests if one.open for key in one.task.keys]
+            suggestions = {
+                **self._predict(keys),
+                **{key: self._imported[key] for key in keys if key in self._imported},
+            }
+        about = {category: self._settings.about.get(category, About()) for category in self._categories}
+        answers = self._answers(self._store.responses())
+        batch = make_batch(number, requests, answers, about, self._store.bans(), suggestions)
+        return replace(batch, checks=()) if able.owner else batch
+
+    def _annotate(self, crowd: Crowd, number: int) -> Outcome:
         """Fill the open requests, and renew those that are not settled, until none is open."""
-        settings, store = self._settings, self._store
-        limits = store.kept("loop/limits")[str(number)]
-        one_at_a_time = not settings.answers_per_photo and settings.crowd != "me"
-        judge = self._judge(number)
-        while (order := self._order(number)).tasks or order.checks:
-            if (outcome := crowd.ask(order)) is not Outcome.DONE:
+        store, able = self._store, crowd.capabilities
+        limits = store.round_limits()[number]
+        while any(one.open and one.round <= number for one in self._requests()):
+            check_paused()
+            batch = self._batch(able, number)
+            if (outcome := crowd.ask(batch)) is not Outcome.DONE:
                 return outcome
-            if settings.crowd_kind not in LIVE_CROWDS and not store.answers_bought():
-                raise PartloopError(f"{settings.crowd} names none of the photos, such as {judge.names[0]}")
-            consensus = judge.merge(store.answers())
+            responses = store.responses()
+            if not able.people and batch.requests and not any(one.bought for one in responses):
+                example = batch.requests[0].task.keys[0][0]
+                raise PartloopError(f"{self._settings.crowd} names none of the photos, such as {example}")
+            merged = self._merge(number, responses)
+            careless = {name for name, record in merged.consensus.workers.items() if record.careless}
+            careless |= careless_workers(responses)
+            more = []
+            if plan.asks_until_settled(self._settings, able):
+                closed = [replace(one, open=one.open and one.round > number) for one in self._requests()]
+                more = plan.plan_wave(number, limits, merged.consensus, plan.Tally.of(responses, closed))
             with store.transaction():
                 store.close_requests(number)
-                store.keep("loop/banned", "", _careless(consensus))
-                if one_at_a_time:
-                    store.request(planning.next_answers(number, limits, consensus, self._tally()), number)
+                store.save_requests(more, number)
+                store.save_bans(careless)
+                if able.interactive:  # The next round is planned from these, before this one trains.
+                    store.save_labels(merged)
         return Outcome.DONE
+
+    # Merge
+
+    @property
+    def _patches(self) -> int:
+        model = self._predictor.model
+        return model.patches if model else DEFAULT_PATCHES
+
+    def _predict(self, keys: Iterable[Key]) -> Predictions:
+        return self._predictor.predict(keys, self._path)
+
+    def _priors(self, number: int, answers: Sequence[Answer]) -> Priors:
+        """For the candidates so far and whatever the owner imported. It is kept while those stay the same."""
+        candidates = self._candidates(number)
+        names = [*dict.fromkeys([*(name for name, _ in candidates), *(answer.image for answer in answers)])]
+        owned = ((one.image, one.category) for one in answers if one.worker == OWNER)
+        asked = (key for one in self._requests() if one.round <= number for key in one.task.keys)
+        tiled = {*newest(candidates), *newest(dict.fromkeys([*owned, *asked]))}
+        inputs = names, candidates, tiled, self._patches
+        if self._last_priors is None or self._last_priors[0] != inputs:
+            embeddings = None
+            tiles: dict[str, Tiles] = {}
+            if self._embedder and names:
+                paths = {name: self._path(name) for name in names}
+                embeddings, tiles = self._embedder.describe(paths, tiled, self._patches)
+            self._last_priors = inputs, Priors(self._categories, names, candidates, embeddings, tiles)
+        return self._last_priors[1]
+
+    def _votes(self, number: int) -> Predictions:
+        asked = (key for one in self._requests() if one.round <= number for key in one.task.keys)
+        return self._predict(asked) if self._options.is_weighted else {}
+
+    def _merge(self, number: int, responses: Sequence[Response]) -> MergedLabels:
+        """The same responses are merged only once with the same priors and model."""
+        priors = self._priors(number, self._answers(responses))
+        inputs = len(responses), priors, self._predictor
+        if self._last_merge is None or self._last_merge[0] != inputs:
+            self._last_merge = inputs, merge(responses, self._options, priors, self._votes(number))
+        return self._last_merge[1]
+
+    def _training_set(self, number: int, merged: MergedLabels, answers: Sequence[Answer]) -> Labels:
+        priors, presence = self._priors(number, answers), None
+        if screened := self._settings.negatives == "screened":
+            predictions = self._predict(product(newest(priors.candidates), self._categories))
+            presence = priors.presence(answers, merged.consensus.presence(), predictions)
+        return label_set(
+            self._categories,
+            unlabelled(self._photos.values(), self._project.photo_folder),
+            merged,
+            self._store.ignored_regions(),
+            assumed=assumed_negatives(priors, presence),
+            screened=screened,
+        )
+
+    # Train
+
+    @cached_property
+    def _trainer(self) -> Trainer:
+        settings = self._settings
+        return Trainer(settings.features, cache=self._cache, seed=settings.seed, threads=self._threads)
+
+    def _load_model(self) -> None:
+        """Always the stored one, so that a resumed run sees what an undisturbed one does."""
+        self._record = record = self._store.newest_model()
+        model = publish_model(self._project, record)
+        # A model that has seen test photos must not pass on what it learnt, by a warm start or by its votes.
+        is_clean = set(self._test_photos) <= set(record.inputs.test_photos)
+        if record.inputs.features != self._features or not is_clean:
+            model = None
+        held_out = self._store.predictions(PredictionSource.HELD_OUT) if model else {}
+        self._predictor = Predictor(model, held_out, self._cache, self._threads)
+
+    def _model_inputs(self, responses: Sequence[Response] | None = None) -> ModelInputs:
+        """Those of a model trained now."""
+        settings = self._settings
+        return replace(
+            ModelInputs.counting(self._store.responses() if responses is None else responses),
+            features=self._features,
+            settings=label_settings(
+                self._categories, settings.consensus, settings.min_tasks, settings.negatives
+            ),
+            test_photos=self._test_photos,
+            test=self._inputs.test_digest,
+        )
 
     def _catch_up(self, with_bought: bool) -> None:
         """Train again if labels or settings changed outside a round, so that the model is never stale."""
-        last = self._learner.provenance
-        now = self._learner.stamp(last.file)
-        lost = bool(last.file) and self._learner.model is None
+        last, now = self._record.inputs, self._model_inputs()
         if not with_bought:
             now = replace(now, bought=last.bought)
-        if (now != last or lost) and (now.given or now.bought):
+        if last.test is None:
+            now = replace(now, test=None)
+        is_lost = bool(self._record.file) and self._predictor.model is None
+        if (now != last or is_lost) and (now.given or now.bought):
             log.info("Training on the newest labels.")
             self._train(len(self._store.rounds()), is_new_round=False)
-            for last_round in read_rounds(self._store)[-1:]:
+            if (scores := self._record.scores) and not scores.unscored:
                 log.info(
-                    "Round %d now has F %.3f and AP %.3f.", last_round.round, last_round.f, last_round.ap50
+                    "The model now has F %.3f and AP50 %.3f, by %s.",
+                    scores.f,
+                    scores.ap50,
+                    scores.measured_by,
                 )
 
     def _train(self, number: int, is_new_round: bool) -> None:
-        """Outside a round, the new model's scores replace those of the last round."""
-        project, store, learner, test = self._project, self._store, self._learner, self._inputs.test
-        with store.transaction():  # People may be answering meanwhile.
-            answers, bought = store.answers(), store.answers_bought()
-            suffix = "" if is_new_round else f"-{len(answers)}-labels"
-            provenance = learner.stamp(f"models/round-{number}{suffix}.partloop")
-        screened, categories = self._settings.negatives == "screened", self._settings.categories
-        judge = self._judge(number, product(newest(self._candidates(number)), categories) if screened else ())
-        consensus = judge.merge(answers)
-        trusted = without_doubtful_negatives(consensus) if screened else consensus
-        labels = labels_from(project, trusted, judge.assumed_negatives(consensus))
-        training = learner.fit(labels)
-        estimated = tested = None
-        if training and number:
-            estimated = score_detections(training.held_out, labels, training.model.thresholds)
-            if test and not set(test.categories).isdisjoint(training.model.categories):
-                tested = evaluate(training.model, test, threads=self._threads, cache=learner.cache)
-        voted = [key for key in consensus.verdicts if key in judge.sightings]
-        cents = StoreLedger(store, None).spent()
+        """Outside a round, the new scores replace the last round's only if they are measured the same way."""
+        project, store, test = self._project, self._store, self._inputs.test
+        responses, cents = store.responses(), Statement.of(store.payments(), (), ()).spent
+        merged = self._merge(number, responses)
+        votes = {key: found for key, found in self._votes(number).items() if key in merged.consensus.verdicts}
+        labels = self._training_set(number, merged, self._answers(responses))
+        trained = train(self._trainer, labels, self._categories, self._predictor.model, test)
+        summary = sum_up(
+            number, self._categories, labels, responses, cents, trained, self._inputs.test_digest
+        )
+        last = None if is_new_round else next(reversed(store.rounds()), None)
+        if last:
+            summary = with_spending_of(last, summary)
+        file, checksum, analysis = "", "", None
+        if trained:
+            name = f"round-{number}" if is_new_round else f"round-{number}-update-{self._record.id + 1}"
+            file, checksum = save_model(project, trained.model, name)
+            analysis = analyse(trained.tested or trained.estimated).to_json(project.folder)
+        record = ModelRecord(file, checksum, self._model_inputs(responses), summary)
         with store.transaction():
-            store.keep("loop/hints", "", list(judge.hints(beliefs_of(consensus)).items()))
-            keep_sightings(store, "votes", {key: judge.sightings[key] for key in voted})
-            learner.keep(training, labels, provenance)
-            if number:
-                summary = sum_up(number, categories, labels, bought, cents, estimated, test, tested)
-                if not is_new_round:
-                    summary = with_spending_of(read_rounds(store)[-1], summary)
-                store.keep_round(number, asdict(summary))
-            if training and number:
-                scored, found = (test, tested.detections) if test and tested else (labels, training.held_out)
-                keep_trials(project, training.model, scored, found)
-        learner.publish()
-
-
-def _careless(consensus: Consensus) -> list[str]:
-    return sorted(name for name, record in consensus.workers.items() if record.careless)
-
-
-def _explain(reasons: dict[str, str]) -> str:
-    alike: dict[str, list[str]] = {}
-    for category, reason in reasons.items():
-        alike.setdefault(reason, []).append(category)
-    return "; ".join(f"{', '.join(categories)} {reason}" for reason, categories in alike.items())
+            store.save_labels(merged)
+            store.save_predictions(PredictionSource.VOTES, votes)
+            store.save_predictions(PredictionSource.HELD_OUT, trained.held_out if trained else {})
+            store.add_model(record, analysis)
+            if is_new_round or (last and last.basis == summary.basis):
+                store.finish_round(summary)
+        self._load_model()

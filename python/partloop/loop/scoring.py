@@ -1,69 +1,73 @@
 """Summing up a round."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import fields, replace
-from statistics import fmean
 from typing import Any
 
 from partloop.data.labels import Labels
-from partloop.detector import Evaluation
-from partloop.loop.history import Round, Standing
-
-_COUNTS = ("answers", "positives")
+from partloop.data.scores import NO_BOXES, NO_DETECTOR, Scores
+from partloop.data.tasks import Response, answers_bought
+from partloop.loop.train import Trained
+from partloop.project.history import CROSS_VALIDATION, TEST_SET, CategoryResult, Round
 
 
 def sum_up(
     number: int,
-    categories: list[str],
+    categories: Sequence[str],
     labels: Labels,
-    bought: Mapping[str, int],
+    responses: Sequence[Response],
     cents: int,
-    estimated: Evaluation | None,
-    test: Labels | None,
-    tested: Evaluation | None,
+    trained: Trained | None,
+    test_digest: str,
 ) -> Round:
-    """The evaluations are None while there is no model."""
+    """`labels` are those that were trained on. An empty `test_digest` means that there is no test set."""
+    bought = answers_bought(responses)
     positives = Counter(
         category
         for photo in labels.photos
         for category in {found.category for found in photo.annotations if not found.ignore}
     )
+    estimated = trained.estimated if trained else None
+    measured = trained.tested if trained and test_digest else estimated
+    detected = set(trained.model.categories) if trained else set()
 
-    def score(evaluation: Evaluation | None, category: str, name: str) -> float:
-        known = evaluation is not None and category in evaluation.categories
-        return float(getattr(evaluation.categories[category], name)) if evaluation and known else 0.0
-
-    measured = tested if test else estimated
-    standings = {
-        category: Standing(
-            bought.get(category, 0),
-            positives[category],
-            **{name: score(measured, category, name) for name in ("f", "precision", "recall", "ap50")},
-            estimate=score(estimated, category, "ap50"),
+    def result(category: str) -> CategoryResult:
+        estimate = estimated.categories.get(category) if estimated else None
+        return CategoryResult(
+            answers=bought[category],
+            positives=positives[category],
+            estimate=estimate.f if estimate else 0.0,
+            **_scores(measured.categories.get(category) if measured else None, category in detected),
         )
-        for category in categories
-    }
-    scored = [standings[name] for name in (test.categories if test else categories)]
-    overall: dict[str, Any] = {
-        field.name: fmean(getattr(row, field.name) for row in scored)
-        for field in fields(Standing)
-        if field.name not in _COUNTS
-    }
+
+    measured_by = TEST_SET if test_digest else CROSS_VALIDATION
     return Round(
-        answers=sum(bought.values()),
+        answers=bought.total(),
         positives=positives.total(),
-        **overall,
+        estimate=estimated.mean.f if estimated else 0.0,
+        **_scores(measured.mean if measured else None, bool(detected)),
         round=number,
         spent=cents / 100,
-        measured_by="test set" if test else "cross-validation",
-        categories=standings,
-        trained=estimated is not None,
+        measured_by=measured_by,
+        basis=f"every box, by {f'{measured_by} {test_digest}'.strip()}, for {', '.join(sorted(categories))}",
+        categories={category: result(category) for category in categories},
+        trained=trained is not None,
+        minutes=sum(response.seconds or 0 for response in responses) / 60,
+        model_labelled=not test_digest and any(photo.model_labelled for photo in labels.photos),
     )
+
+
+def _scores(scores: Scores | None, has_detector: bool) -> dict[str, Any]:
+    if scores is None:
+        return {"unscored": NO_BOXES if has_detector else NO_DETECTOR}
+    return {field.name: getattr(scores, field.name) for field in fields(Scores)}
 
 
 def with_spending_of(earlier: Round, scored: Round) -> Round:
     """A round that is scored again is not charged for what the next one has bought so far."""
     bought = {name: row.answers for name, row in earlier.categories.items()}
-    standings = {name: replace(row, answers=bought.get(name, 0)) for name, row in scored.categories.items()}
-    return replace(scored, answers=earlier.answers, spent=earlier.spent, categories=standings)
+    results = {name: replace(row, answers=bought.get(name, 0)) for name, row in scored.categories.items()}
+    return replace(
+        scored, answers=earlier.answers, spent=earlier.spent, minutes=earlier.minutes, categories=results
+    )

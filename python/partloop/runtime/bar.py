@@ -1,5 +1,6 @@
 """The bar behind `progress`. It is a module of its own because tqdm is slow to import."""
 
+import io
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
+
+from partloop.runtime.watching import Step, current_watcher
 
 _Base = tqdm[Any] if TYPE_CHECKING else tqdm
 
@@ -40,7 +43,26 @@ class Bar(_Base):  # type: ignore[misc, valid-type]
         self._rate, self._live = RecentRate(), sys.stderr.isatty()
         options |= {"mininterval": 0.1, "leave": False} if self._live else {"mininterval": 5, "position": 0}
         # With tqdm's own `miniters`, a fast start would freeze the bar when the work slows.
-        super().__init__(items, delay=1, miniters=0, **options)
+        options |= {"delay": 1, "miniters": 0}
+        self._watcher = current_watcher.get()
+        if self._watcher:
+            options |= {"delay": 0, "mininterval": 0.1, "file": io.StringIO()}
+        super().__init__(items, **options)
+
+    def update(self, n: float | None = 1) -> bool | None:
+        if self._watcher:
+            self._watcher.check()
+        shown: bool | None = super().update(n)
+        return shown
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> Any:
+        if self._watcher is None:
+            self._shown = True
+            return super().display(msg, pos)
+        rate = self.format_dict["rate"]
+        left = (self.total - self.n) / rate if rate and self.total else None
+        self._watcher.step = Step(self.desc, self.n, self.total, left)
+        return False
 
     @property
     def format_dict(self) -> dict[str, Any]:
@@ -59,10 +81,6 @@ class Bar(_Base):  # type: ignore[misc, valid-type]
             yield
             for bar in shown:
                 bar.refresh()
-
-    def display(self, msg: str | None = None, pos: int | None = None) -> Any:
-        self._shown = True
-        return super().display(msg, pos)
 
     def status_printer(self, file: Any) -> Callable[[str], None]:
         if self._live:

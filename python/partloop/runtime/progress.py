@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, TypeVar
 
+from partloop.runtime.watching import check_paused as check_paused
+
 if TYPE_CHECKING:
     from tqdm import tqdm
 

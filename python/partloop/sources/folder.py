@@ -34,9 +34,13 @@ def file_stamp(hit: Hit) -> str:
 
 
 class LocalFiles:
-    """Fetches hits whose location is a path."""
+    """Fetches hits whose location is a path. Its searches find nothing."""
 
     remote = False
+    parallel = None
+
+    def search(self, term: str, token: str | None = None) -> Page:
+        return Page([])
 
     def fetch(self, hit: Hit) -> Fetched:
         path = Path(hit.location)
@@ -58,8 +62,6 @@ class FolderSource(LocalFiles):
     If no subfolder is named after any of `keywords`, the whole tree is one pool.
     A video gives its distinct frames.
     """
-
-    parallel = None
 
     def __init__(self, root: Path, keywords: Sequence[str], seed: int = 0) -> None:
         if not root.is_dir():

@@ -1,56 +1,81 @@
 """Posting, collecting and paying for HITs, so that a kill at any point loses and repeats nothing."""
 
 import logging
+import secrets
 import time
 from collections import Counter
-from dataclasses import asdict
+from collections.abc import Iterable, Set
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, Protocol
 
 from partloop.crowd.gallery import Gallery, Tokens
-from partloop.crowd.money import MTURK_FEE_PERCENT, Rate
+from partloop.crowd.money import mturk_rate
+from partloop.crowd.mturk.accounts import HitAccounts
 from partloop.crowd.mturk.api import Api, RequestRefused
-from partloop.crowd.mturk.hits import MOST_ASSIGNMENTS, Hit, batches, question
-from partloop.crowd.server import Server, photo_app
+from partloop.crowd.mturk.hits import MOST_ASSIGNMENTS, html_question, pack, read_assignment
+from partloop.crowd.protocols import CrowdStore, Outcome
 from partloop.crowd.settings import CrowdSettings
-from partloop.crowd.tasks import MOST_SKIPS, Desk, Ledger, Order, Outcome, Task, missing
-from partloop.data.labels import Key
+from partloop.crowd.tally import MOST_SKIPS, Tally
+from partloop.data.tasks import Batch, Capabilities, PaymentState, Posting, Response, Task
 from partloop.errors import PartloopError
+from partloop.runtime.progress import check_paused
 
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = (0.1, 30.0)  # The pause doubles from the first to the second while nothing happens.
 
 
+class Pages(Protocol):
+    """The web side of a HIT."""
+
+    def serve(self, gallery: Gallery) -> str:
+        """Start serving the gallery's photos. Returns the URL to which a photo's token is added."""
+
+    def render(self, data: dict[str, Any]) -> str:
+        """The task page, with this data inside it."""
+
+    def close(self) -> None: ...
+
+
 class MTurkCrowd:
-    def __init__(self, settings: CrowdSettings, folder: Path, desk: Desk, ledger: Ledger) -> None:
+    """Each HIT is stored before it is posted, so that a kill in between can be made good."""
+
+    capabilities = Capabilities(people=True)
+
+    def __init__(self, settings: CrowdSettings, folder: Path, store: CrowdStore, pages: Pages) -> None:
         self._settings = settings
-        self._desk = desk
-        self._ledger = ledger
+        self._store = store
+        self._pages = pages
         self._api = Api(settings)
-        self._rate = Rate(settings.mturk_pay_cents, MTURK_FEE_PERCENT, settings.photos_per_payment)
-        self._tokens = Tokens(desk)
-        self._gallery = Gallery(folder, self._tokens)
-        self._server: Server | None = None
-        self._order = Order(())
-        self._briefs: dict[str, object] = {}
+        self._rate = mturk_rate(settings)
+        self._tokens = Tokens(store)
+        self._gallery = Gallery(folder, store, self._tokens)
+        self._tally = Tally(store)
+        self._accounts = HitAccounts(store)
+        self._hits = {hit.id: hit for hit in store.postings() if hit.service == self._api.endpoint}
+        self._batch = Batch()
+        self._instructions: dict[str, object] = {}
         self._photos = ""
         self._banned: set[str] = set()
         self._ban = ""
-        hits = (Hit(**kept) for kept in desk.kept("hits").values())
-        self._hits = [hit for hit in hits if hit.endpoint == self._api.endpoint]
+        self._refusal: RequestRefused | None = None
 
-    def offer(self, order: Order) -> None:
+    def offer(self, batch: Batch) -> None:
         """Nobody waits on MTurk, so nothing is bought ahead."""
 
-    def ask(self, order: Order) -> Outcome:
-        self._begin(order)
+    def ask(self, batch: Batch) -> Outcome:
+        """If MTurk refuses a purchase, the open HITs are still collected before the error is raised."""
+        self._begin(batch)
         self._poll()  # What expired while no run was going is simply posted again.
         pause = _POLL_SECONDS[0]
         while True:
-            affordable = self._buy()
+            affordable = self._refusal is None and self._buy()
             if not self._open():
+                if self._refusal:
+                    raise self._refusal
                 return Outcome.DONE if affordable else Outcome.OUT_OF_BUDGET
-            time.sleep(pause)
+            _sleep(pause)
             collected, lapsed = self._poll()
             if lapsed:
                 log.info("A HIT expired unanswered. Run again to post it again, perhaps for more pay.")
@@ -59,177 +84,196 @@ class MTurkCrowd:
                 log.info(f"Assignments approved: {collected}. HITs still open: {len(self._open())}.")
             pause = _POLL_SECONDS[0] if collected else min(2 * pause, _POLL_SECONDS[1])
 
-    def close(self) -> None:
+    def close(self, *, finished: bool = True) -> None:
         """Withdraw the open HITs, whose photos are about to go away. The next run settles their cost."""
-        if self._server is None:
+        if not self._photos:
             return
         try:
             for hit in self._open():
-                if hit.id:
-                    self._api.expire(hit.id)
+                if hit.remote_id:
+                    self._api.expire(hit.remote_id)
         except PartloopError:
             log.warning("The open HITs could not be withdrawn. The next run collects them.")
         finally:
-            self._server.close()
-            self._server = None
+            self._pages.close()
+            self._photos = ""
 
-    def _begin(self, order: Order) -> None:
-        self._order = order
-        for task in (*order.tasks, *order.checks):
-            self._gallery.publish(task.path)
-        self._briefs = {category: self._gallery.brief(brief) for category, brief in order.briefs.items()}
-        if self._server is None:
+    def _begin(self, batch: Batch) -> None:
+        self._batch, self._refusal = batch, None
+        self._tally.refresh()
+        for task in (task for hit in self._open() for task in hit.tasks):
+            self._gallery.publish(task.questions[0].image)
+        instructions = batch.instructions.items()
+        self._instructions = {name: self._gallery.instructions(told) for name, told in instructions}
+        if not self._photos:
             log.info(f"Posting HITs to {self._api.endpoint}. Keep this running: it serves their photos.")
-            self._rate.announce("assignment", self._settings.seconds_per_photo, self._ledger.left())
-            self._server = Server(photo_app(self._gallery), self._settings, self._desk)
-            self._photos = f"{self._server.url}/photo/"
-        newly_banned = self._on_mturk(set(order.banned)) - self._banned
+            self._rate.announce("assignment", self._settings.seconds_per_photo, self._store.cents_left())
+            self._photos = self._pages.serve(self._gallery)
+
+    def _careless(self) -> set[str]:
+        return {*self._batch.banned, *self._tally.careless}
+
+    def _ban_careless(self) -> None:
+        newly_banned = self._on_mturk(self._careless()) - self._banned
         if newly_banned or not self._ban:
             self._ban = self._api.exclusion(self._tokens("banned"), newly_banned)
             self._banned |= newly_banned
 
-    def _on_mturk(self, workers: set[str]) -> set[str]:
+    def _on_mturk(self, workers: Set[str]) -> set[str]:
         """A project may also hold answers from other crowds, whose names MTurk would refuse."""
-        return workers & {worker for hit in self._hits for worker in hit.workers}
+        return {worker for hit in self._hits.values() for worker in self._accounts.workers(hit)} & {*workers}
 
-    def _open(self) -> list[Hit]:
-        return [hit for hit in self._hits if not hit.finished]
+    def _open(self) -> list[Posting]:
+        return [hit for hit in self._hits.values() if not hit.closed]
 
-    def _save(self, hit: Hit) -> None:
-        self._desk.keep("hits", hit.token, asdict(hit))
+    def _save(self, hit: Posting) -> Posting:
+        self._store.save_posting(hit)
+        self._hits[hit.id] = hit
+        return hit
 
-    def _seen_by(self, keys: list[Key]) -> set[str]:
-        desk = self._desk
-        return self._on_mturk(
-            {worker for key in keys for worker in (*desk.answered_by(*key), *desk.skipped_by(*key))}
-        )
+    def _seen_by(self, tasks: Iterable[Task]) -> set[str]:
+        return self._on_mturk({worker for task in tasks for worker in self._tally.seen_by(task)})
 
     def _buy(self) -> bool:
-        """Order what is missing and not out already. False if the budget falls short."""
-        out = {key for hit in self._open() for key in hit.keys}
-        tasks = [
-            t
-            for t in self._order.tasks
-            if t.key not in out and len(self._desk.skipped_by(*t.key)) < MOST_SKIPS
+        """Buy what is missing and not out already. False if the budget falls short."""
+        self._ban_careless()
+        tally, careless = self._tally, self._careless()
+        out = {task.id for hit in self._open() for task in hit.tasks}
+        requests = [
+            request
+            for request in self._batch.requests
+            if request.task.id not in out and len(tally.skipped_by(request.task) - careless) < MOST_SKIPS
         ]
-        wanted = +Counter({task.key: missing(task, self._desk) for task in tasks})
-        for hit in self._hits:
-            if self._extend(hit, wanted):
-                for key in hit.keys:
-                    del wanted[key]
-                out.update(hit.keys)
-        checks = [
-            task for task in self._order.hidden_checks() if task.key not in out and task.key not in wanted
-        ]
-        wanted.update({task.key: missing(task, self._desk) for task in checks})
-        checks = [task for task in checks if wanted[task.key]]
-        checks.sort(key=lambda task: -len(self._desk.answered_by(*task.key)))
-        tasks = [task for task in tasks if wanted[task.key]]
-        for batch, assignments in batches(tasks, wanted, self._rate.photos, checks):
-            assignments = min(assignments, self._ledger.left() // self._rate.cost)
-            if not assignments:
+        wanted = +Counter({request.task.id: tally.missing(request) for request in requests})
+        for hit in list(self._hits.values()):
+            if self._refusal is None and self._extend(hit, wanted):
+                for task in hit.tasks:
+                    del wanted[task.id]
+                    out.add(task.id)
+        checks = [one for one in self._batch.hidden_checks() if one.task.id not in {*out, *wanted}]
+        wanted.update({check.task.id: tally.missing(check) for check in checks})
+        check_tasks = [check.task for check in checks if wanted[check.task.id]]
+        check_tasks.sort(key=lambda task: -len(tally.answered_by(task)))
+        tasks = [request.task for request in requests if wanted[request.task.id]]
+        rate = self._rate
+        for packed, assignments in pack(tasks, wanted, rate.photos, check_tasks):
+            assignments = min(assignments, self._store.cents_left() // rate.cost)
+            if self._refusal or not assignments:
                 return False
-            hit = self._draft(batch, assignments)
-            self._save(hit)
-            self._hits.append(hit)
+            token, excluded = secrets.token_hex(16), tuple(sorted(self._seen_by(packed)))
+            hit = Posting(
+                token, self._api.endpoint, tuple(packed), assignments, rate.pay, rate.cost, excluded
+            )
             self._post(hit)
         return True
 
-    def _extend(self, hit: Hit, wanted: Counter[Key]) -> bool:
+    def _extend(self, hit: Posting, wanted: Counter[str]) -> bool:
         """Add assignments to a full HIT whose photos all need more. MTurk offers them only to new workers."""
-        more = min(MOST_ASSIGNMENTS - hit.assignments, *(wanted[key] for key in hit.keys))
-        if more <= 0 or len(hit.workers) != hit.assignments or hit.pay != self._rate.pay:
+        more = min(MOST_ASSIGNMENTS - hit.assignments, *(wanted[task.id] for task in hit.tasks))
+        workers = self._accounts.workers(hit)
+        if more <= 0 or len(workers) != hit.assignments or hit.pay != self._rate.pay:
             return False
-        if (
-            not self._seen_by(hit.keys) <= {*hit.workers, *hit.excluded}
-            or more * hit.cost > self._ledger.left()
-        ):
+        if self._seen_by(hit.tasks) - {*workers, *hit.excluded} or more * hit.cost > self._store.cents_left():
             return False
-        hit.assignments += more
-        hit.finished = False
-        self._save(hit)
-        self._top_up(hit, hit.assignments - more)
+        for task in hit.tasks:
+            self._gallery.publish(task.questions[0].image)
+        self._top_up(
+            self._save(replace(hit, assignments=hit.assignments + more, closed=False)), hit.assignments
+        )
         return True
 
-    def _top_up(self, hit: Hit, posted: int) -> None:
-        if self._ledger.charge(hit.token, hit.assignments * hit.cost):
-            self._api.extend(hit.id, f"{hit.token}-{hit.assignments}", hit.assignments - posted)
-        else:
-            hit.assignments = posted
-            self._save(hit)
+    def _top_up(self, hit: Posting, posted: int) -> None:
+        if self._accounts.reserve(hit):
+            try:
+                self._api.extend(hit.remote_id, f"{hit.id}-{hit.assignments}", hit.assignments - posted)
+                return
+            except RequestRefused as refusal:
+                self._stop_buying(refusal)
+        self._accounts.reserve(self._save(replace(hit, assignments=posted)))
 
-    def _draft(self, batch: list[Task], assignments: int) -> Hit:
-        return Hit(
-            endpoint=self._api.endpoint,
-            images=[task.image for task in batch],
-            tasks=[self._gallery.task(task, str(place)) for place, task in enumerate(batch)],
-            assignments=assignments,
-            pay=self._rate.pay,
-            cost=self._rate.cost,
-            excluded=sorted(self._seen_by([task.key for task in batch])),
-        )
+    def _stop_buying(self, refusal: RequestRefused) -> None:
+        log.warning(f"{refusal}. Nothing was charged for that, and no more is bought in this run.")
+        self._refusal = refusal
 
-    def _post(self, hit: Hit) -> None:
-        briefs = {category: self._briefs.get(category) for _, category in hit.keys}
-        site = (
-            "https://www.mturk.com" if self._settings.mturk_production else "https://workersandbox.mturk.com"
-        )
-        page = question({"tasks": hit.tasks, "briefs": briefs, "photos": self._photos, "site": site})
+    def _question(self, hit: Posting) -> str:
+        tasks = [self._gallery.task(task, str(place)) for place, task in enumerate(hit.tasks)]
+        instructions = {name: self._instructions.get(name) for task in tasks for name in task["categories"]}
+        production = self._settings.mturk_production
+        site = "https://www.mturk.com" if production else "https://workersandbox.mturk.com"
+        data = {"tasks": tasks, "instructions": instructions, "photos": self._photos, "site": site}
+        return html_question(self._pages.render(data))
+
+    def _post(self, hit: Posting) -> None:
+        question = self._question(hit)
+        self._ban_careless()
         exclusions = [self._ban]
         if hit.excluded:
             exclusions.append(self._api.exclusion(self._tokens("seen", *hit.excluded), set(hit.excluded)))
-        if not self._ledger.charge(hit.token, hit.assignments * hit.cost):
+        if not self._accounts.reserve(self._save(hit)):
             return self._finish(hit)
         try:
-            hit.id = self._api.post(
-                hit.token, page, cents=hit.pay, assignments=hit.assignments, exclusions=exclusions
+            remote_id = self._api.post(
+                hit.id, question, cents=hit.pay, assignments=hit.assignments, exclusions=exclusions
             )
-        except RequestRefused:
-            if self._api.find(hit.token) is None:  # An attempt whose reply was lost may have got through.
-                self._finish(hit)
-            raise
-        self._save(hit)
-        log.info(f"Posted HIT {hit.id}: {len(hit.tasks)} photos, {hit.assignments} assignments")
+        except RequestRefused as refusal:
+            # An attempt whose reply was lost may have got through.
+            if not (remote_id := self._api.find(hit.id) or ""):
+                self._stop_buying(refusal)
+                return self._finish(hit)
+        self._save(replace(hit, remote_id=remote_id))
+        log.info(f"Posted HIT {remote_id}: {len(hit.tasks)} photos, {hit.assignments} assignments")
 
-    def _finish(self, hit: Hit) -> None:
-        self._ledger.charge(hit.token, len(hit.workers) * hit.cost)
-        hit.finished = True
-        self._save(hit)
+    def _finish(self, hit: Posting) -> None:
+        self._accounts.release(hit)
+        self._save(replace(hit, closed=True))
 
     def _poll(self) -> tuple[int, int]:
         """Returns how many assignments came in, and how many HITs expired short."""
         collected = lapsed = 0
         for hit in self._open():
-            if not hit.id:
-                hit.id = self._api.find(hit.token) or ""
-            if not hit.id:
-                self._post(hit)
-                continue
-            state = self._api.state(hit.id)  # First: once it is over, the list that follows is complete.
+            if not hit.remote_id:
+                if not (remote_id := self._api.find(hit.id)):
+                    self._post(hit)
+                    continue
+                hit = self._save(replace(hit, remote_id=remote_id))
+            state = self._api.state(hit.remote_id)  # First: once it is over, the list that follows is whole.
             if state is None:
-                hit.finished = True  # What it cost can no longer be learnt, so its whole charge stands.
-                self._save(hit)
+                self._accounts.write_off(hit)
+                self._save(replace(hit, closed=True))
                 continue
             if state.assignments < hit.assignments:
                 self._top_up(hit, state.assignments)
                 continue
             collected += self._collect(hit)
-            if state.over or len(hit.workers) >= hit.assignments:
-                lapsed += len(hit.workers) < hit.assignments
+            short = len(self._accounts.workers(hit)) < hit.assignments
+            if state.over or not short:
+                lapsed += short
                 self._finish(hit)
         return collected, lapsed
 
-    def _collect(self, hit: Hit) -> int:
-        new = [found for found in self._api.assignments(hit.id) if found["WorkerId"] not in hit.workers]
-        for assignment in new:
+    def _is_new(self, response: Response) -> bool:
+        """After a kill, an assignment is read again."""
+        history = self._tally.history(response.task, response.worker)
+        return not history or (history[-1].is_skip and not response.is_skip)
+
+    def _collect(self, hit: Posting) -> int:
+        workers = self._accounts.workers(hit)
+        assignments = self._api.assignments(hit.remote_id)
+        new = [found for found in assignments if workers.get(found["WorkerId"]) is not PaymentState.PAID]
+        for assignment in new:  # All the work is stored first, in case an approval fails.
             worker = assignment["WorkerId"]
-            for key, answer in zip(hit.keys, hit.answers(worker, assignment.get("Answer", "")), strict=True):
-                if answer:
-                    self._desk.record(answer)
-                else:
-                    self._desk.skip(*key, worker)
+            responses = read_assignment(hit, assignment, self._gallery.size)
+            self._tally.add([one for one in responses if self._is_new(one)])
+            self._accounts.owe(hit, worker)
+        for assignment in new:
             if assignment["AssignmentStatus"] == "Submitted":
                 self._api.approve(assignment["AssignmentId"])
-            hit.workers.append(worker)
-            self._save(hit)
+            self._accounts.pay(hit, assignment["WorkerId"])
         return len(new)
+
+
+def _sleep(seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        check_paused()
+        time.sleep(min(left, 0.2))

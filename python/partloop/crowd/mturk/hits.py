@@ -3,17 +3,14 @@
 import logging
 import secrets
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
 from pydantic import TypeAdapter, ValidationError
 
-from partloop.crowd.page import render_page
-from partloop.crowd.tasks import Task
-from partloop.crowd.verdicts import Refusal, Verdict
-from partloop.data.labels import Answer, Key
+from partloop.crowd.submissions import Refusal, Submission
+from partloop.data.tasks import Action, Posting, Response, Task
 from partloop.errors import PartloopError
 
 log = logging.getLogger(__name__)
@@ -21,67 +18,46 @@ log = logging.getLogger(__name__)
 MOST_ASSIGNMENTS = 9  # From ten, the fee doubles and a HIT cannot be extended.
 _MOST_QUESTION_BYTES = 65_535
 _SCHEMA = "http://mechanicalturk.amazonaws.com/AWSMechanicalTurkDataSchemas/2011-11-11/HTMLQuestion.xsd"
-_VERDICTS = TypeAdapter(list[Verdict])
+_SUBMISSIONS = TypeAdapter(list[Submission])
 
 
-@dataclass(slots=True)
-class Hit:
-    """Written down before it is posted, so that a kill in between can be made good."""
-
-    endpoint: str
-    images: list[str]
-    tasks: list[dict[str, Any]]
-    """As the page gets them, in the order of `images`."""
-    assignments: int
-    pay: int
-    cost: int
-    """Cents for one assignment, with the fee."""
-    excluded: list[str]
-    """Those who had already seen one of its photos."""
-    token: str = field(default_factory=lambda: secrets.token_hex(16))
-    id: str = ""
-    workers: list[str] = field(default_factory=list)
-    """Those whose work has been recorded and approved."""
-    finished: bool = False
-
-    @property
-    def keys(self) -> list[Key]:
-        return [(image, task["category"]) for image, task in zip(self.images, self.tasks, strict=True)]
-
-    def answers(self, worker: str, form: str) -> list[Answer | None]:
-        """One for each task. What is missing or malformed counts as a skip."""
+def read_assignment(
+    hit: Posting, assignment: dict[str, Any], size_of: Callable[[str], tuple[int, int]]
+) -> list[Response]:
+    """One response for each of the HIT's tasks. What is missing or malformed counts as a skip."""
+    worker = assignment["WorkerId"]
+    try:
+        form = ElementTree.fromstring(assignment.get("Answer", ""))
+        text = form.findtext("{*}Answer[{*}QuestionIdentifier='verdicts']/{*}FreeText")
+        submissions = {submission.task: submission for submission in _SUBMISSIONS.validate_json(text or "")}
+    except (ElementTree.ParseError, ValidationError):
+        log.warning(
+            f"The work of {worker} on HIT {hit.remote_id} cannot be read. They are paid all the same."
+        )
+        submissions = {}
+    responses = []
+    for place, task in enumerate(hit.tasks):
         try:
-            text = ElementTree.fromstring(form).findtext(
-                "{*}Answer[{*}QuestionIdentifier='verdicts']/{*}FreeText"
-            )
-            verdicts = {verdict.ticket: verdict for verdict in _VERDICTS.validate_json(text or "")}
-        except (ElementTree.ParseError, ValidationError):
-            log.warning(f"The work of {worker} on HIT {self.id} cannot be read. They are paid all the same.")
-            verdicts = {}
-        answers = []
-        for key, task in zip(self.keys, self.tasks, strict=True):
-            try:
-                answers.append(verdicts[task["ticket"]].answer(*key, worker, tuple(task["size"])))
-            except (KeyError, Refusal):
-                answers.append(None)
-        return answers
+            responses.append(submissions[str(place)].response(task, worker, size_of))
+        except (KeyError, Refusal):
+            responses.append(Response(task, worker, Action.SKIP))
+    return responses
 
 
-def batches(
-    tasks: Sequence[Task], wanted: Counter[Key], size: int, checks: list[Task]
+def pack(
+    tasks: Sequence[Task], wanted: Counter[str], size: int, checks: list[Task]
 ) -> Iterator[tuple[list[Task], int]]:
     """Each HIT's tasks, with one of `checks` while they last, and the assignments that all of them need."""
-    waiting = sorted(tasks, key=lambda task: (-wanted[task.key], task.category))
+    waiting = sorted(tasks, key=lambda task: (-wanted[task.id], task.questions[0].category))
     while waiting:
         check = [checks.pop()] if checks and size > 1 else []
-        batch, waiting = waiting[: size - len(check)], waiting[size - len(check) :]
-        assignments = min(MOST_ASSIGNMENTS, *(wanted[task.key] for task in batch + check))
-        place = secrets.randbelow(len(batch) + 1)
-        yield batch[:place] + check + batch[place:], assignments
+        packed, waiting = waiting[: size - len(check)], waiting[size - len(check) :]
+        assignments = min(MOST_ASSIGNMENTS, *(wanted[task.id] for task in packed + check))
+        place = secrets.randbelow(len(packed) + 1)
+        yield packed[:place] + check + packed[place:], assignments
 
 
-def question(data: dict[str, Any]) -> str:
-    page = render_page("mturk", data)
+def html_question(page: str) -> str:
     xml = (
         f'<HTMLQuestion xmlns="{_SCHEMA}"><HTMLContent><![CDATA[{page}]]></HTMLContent>'
         "<FrameHeight>0</FrameHeight></HTMLQuestion>"

@@ -1,0 +1,1 @@
+"""From answers to a training set: priors from the photos, label fusion, negatives and label checks."""

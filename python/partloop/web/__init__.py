@@ -1,0 +1,1 @@
+"""The one server, and the pages that it serves."""

@@ -1,0 +1,100 @@
+"""The web server: Flask under Waitress, in a thread of its own so that it serves while the loop trains."""
+
+import logging
+import socket
+import threading
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from flask import Flask, Response, abort, request
+from waitress import wasyncore
+from waitress.server import create_server
+
+from partloop.crowd.protocols import CrowdStore
+from partloop.crowd.settings import CrowdSettings
+from partloop.errors import PartloopError
+from partloop.web.page import content_policy
+
+MOST_BYTES = 256 * 1024
+"""The largest body of a request."""
+
+
+def create_app(public_url: str) -> Flask:
+    """An application with no routes yet. It refuses posts from other sites, and sets the security headers."""
+    app = Flask(__name__, static_folder=None)
+
+    @app.before_request
+    def refuse_other_sites() -> None:
+        own = {request.host, urlsplit(public_url).netloc or None}
+        if request.method == "POST" and request.origin and urlsplit(request.origin).netloc not in own:
+            abort(403)
+
+    @app.after_request
+    def restrict(response: Response) -> Response:
+        response.headers.setdefault("Cache-Control", "no-store")
+        response.headers.setdefault("Content-Security-Policy", content_policy())
+        response.headers["Referrer-Policy"] = "same-origin"
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        return response
+
+    @app.errorhandler(404)
+    def unknown(_: Exception) -> Response:
+        return Response("This link is not valid. Please use the whole link.", 404, mimetype="text/plain")
+
+    return app
+
+
+class Server:
+    """Serves `app` until it is closed. With no port in the settings, it tries `last_port` first.
+
+    Raises:
+        PartloopError: It cannot listen at the host and port.
+    """
+
+    def __init__(self, app: Flask, settings: CrowdSettings, last_port: int = 0) -> None:
+        listener = _listen(settings, last_port)
+        self.port: int = listener.getsockname()[1]
+        host = {"0.0.0.0": socket.gethostname(), "::": socket.gethostname()}.get(settings.host, settings.host)
+        host = f"[{host}]" if ":" in host else host
+        self.url = settings.public_url.rstrip("/") or f"http://{host}:{self.port}"
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns whenever a request waits.
+        self._sockets: dict[int, Any] = {}
+        self._server: Any = create_server(
+            app,
+            map=self._sockets,
+            sockets=[listener],
+            connection_limit=800,
+            asyncore_use_poll=True,
+            max_request_body_size=MOST_BYTES,
+        )
+        self._thread = threading.Thread(target=self._server.run, name="web server", daemon=True)
+        self._thread.start()
+
+    @classmethod
+    def of_project(cls, app: Flask, settings: CrowdSettings, store: CrowdStore) -> "Server":
+        """A server at the project's last port, so that links outlive a restart."""
+        last_port = int(store.server_value("port") or 0)
+        server = cls(app, settings, last_port)
+        if server.port != last_port:
+            store.save_server_value("port", str(server.port))
+        return server
+
+    def close(self) -> None:
+        self._server.task_dispatcher.shutdown()
+        self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
+        self._thread.join()
+
+
+def _listen(settings: CrowdSettings, last_port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    if last_port and not settings.port:
+        with suppress(OSError):
+            return socket.create_server((settings.host, last_port), family=family)
+    try:
+        return socket.create_server((settings.host, settings.port), family=family)
+    except OSError as error:
+        raise PartloopError(
+            f"cannot listen on {settings.host}, port {settings.port}: {error.strerror}."
+            " Change host or port in partloop.toml"
+        ) from error
