@@ -1,14 +1,13 @@
 """The loop on the dishes: F on test.json after each round, and its training labels against search.json.
 
-Every run takes 20 photos a category in each round. With no arguments it is a short trial; docs/loop.md
-gives the full commands. The recorded answers come from a simulated crowd.
+Every run takes 20 photos a category in each round. With no arguments it is a short trial;
+docs/benchmarks/loop.md gives the full commands. The recorded answers come from a simulated crowd.
 """
 
 import argparse
 import logging
-import shutil
 import tempfile
-from contextlib import ExitStack
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -19,13 +18,18 @@ from benchmarks.datasets import DATA
 from partloop import Project
 from partloop.data.boxes import iou_matrix
 from partloop.formats import read_labels
-from partloop.labelling.patch_classifier import PatchClassifier
-from partloop.labelling.priors import Priors
 from partloop.loop import run
-from partloop.loop.predict import Predictor
-from partloop.selection.strategies import STRATEGIES, auto
 
 DISHES = DATA / "dishes"
+SETTINGS = {
+    "categories": ["pizza", "hamburger", "fries", "sushi"],
+    "source": f"folder:{DISHES / 'search'}",
+    "crowd": f"replay:{DISHES / 'answers.csv'}",
+    "test": DISHES / "test.json",
+    "first": 20,
+    "candidates": 20,
+    "max_answers": 200,
+}
 PAPER = {"preset": "paper", "max_answers": None}
 SIMULATED = {"crowd": f"simulated:{DISHES / 'search.json'}"}
 SETUPS = {
@@ -33,27 +37,30 @@ SETUPS = {
     "paper-deep": PAPER | {"features": "deep"},
     "paper-deep-experts": PAPER | {"features": "deep", "min_tasks": 10},
     "paper": PAPER,
+    "deep": {"features": "deep"},
     "hog": {"features": "hog"},
     "careless-40": SIMULATED | {"simulation": {"careless": 0.4}},
     "one-perfect": SIMULATED | {"simulation": {"workers": 1, "careless": 0, "mistakes": 0}},
-    "majority": {"consensus": "majority"},
-    "three-answers": {"answers_per_photo": 3},
-    "all-negatives": {"negatives": "all"},
-    "random": {"strategy": "random"},
-    "no-looks": {},
-    "no-parts": {},
-    "no-votes": {},
-    "no-variety": {},
 }
-# What no setting turns off.
-REMOVALS = {
-    "no-looks": lambda: patch.object(Priors, "of_questions", lambda *_: {}),
-    "no-parts": lambda: patch.object(PatchClassifier, "scores", lambda *_: {}),
-    "no-votes": lambda: patch.object(Predictor, "predict", lambda *_: {}),
-    "no-variety": lambda: patch.dict(
-        STRATEGIES, auto=lambda pool, *rest: auto(replace(pool, looks=None), *rest)
-    ),
-}
+
+
+@contextmanager
+def watching_training(done):
+    """Gives a list that gets the labels of each training. One that is in `done` is not repeated."""
+    trained_on, train = [], run.train
+
+    def watched(trainer, labels, categories, earlier, *rest):
+        trained_on.append(labels)
+        key = (
+            repr([replace(photo, path=None) for photo in labels.photos]),
+            earlier and earlier.core.to_bytes(),
+        )
+        if key not in done:
+            done[key] = train(trainer, labels, categories, earlier, *rest)
+        return done[key]
+
+    with patch.object(run, "train", watched), patch.object(run, "refresh_report"):
+        yield trained_on
 
 
 def label_errors(labels, truth):
@@ -73,43 +80,14 @@ def label_errors(labels, truth):
     return counts
 
 
-def draw_photos(folder, count, seed):
-    """A folder source with `count` of each keyword's results, chosen at random."""
-    random = np.random.default_rng(seed)
-    for results in sorted((DISHES / "search").iterdir()):
-        (folder / results.name).mkdir(parents=True)
-        for photo in random.permutation(sorted(results.iterdir()))[:count]:
-            shutil.copy(photo, folder / results.name)
-    return f"folder:{folder}"
-
-
 def play(name, seed, options, truth):
     """F after each round (the last stands for those that did not run), the answers and the labels' errors."""
-    settings = {
-        "categories": "pizza,hamburger,fries,sushi",
-        "source": f"folder:{DISHES / 'search'}",
-        "crowd": f"replay:{DISHES / 'answers.csv'}",
-        "test": DISHES / "test.json",
-        "first": 20,
-        "candidates": 20,
-        "max_answers": 200,
-        "seed": seed,
-    }
-    trained_on, train = [], run.train
-
-    def watched_train(trainer, labels, *rest):
-        trained_on.append(labels)
-        return train(trainer, labels, *rest)
-
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if options.draws:
-            settings["source"] = draw_photos(folder / "search", 20 * options.rounds, seed)
-        stack.enter_context(patch.object(run, "train", watched_train))
-        stack.enter_context(patch("partloop.loop.run.refresh_report"))
-        if name in REMOVALS:
-            stack.enter_context(REMOVALS[name]())
-        project = stack.enter_context(Project.create(folder / "project", **settings | SETUPS[name]))
+    settings = SETTINGS | SETUPS[name] | {"seed": seed}
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        watching_training({}) as trained_on,
+        Project.create(Path(folder) / "project", **settings) as project,
+    ):
         project.run(options.rounds, threads=options.threads)
         rounds = project.status().rounds
     scores = [done.f for done in rounds] + [rounds[-1].f] * (options.rounds - len(rounds))
@@ -124,7 +102,6 @@ def main():
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--draws", action="store_true", help="each seed takes other search results")
     options = parser.parse_args()
     if unknown := set(options.setups) - set(SETUPS):
         parser.error(f"no set-up {', '.join(sorted(unknown))}")
