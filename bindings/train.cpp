@@ -32,13 +32,13 @@ void bind_training(py::module_& module) {
   py::class_<TrainingPhoto>(module, "TrainingPhoto")
       .def(py::init([](std::uint64_t key, int width, int height,
                        const std::vector<std::tuple<std::array<float, 4>, float, bool>>& boxes,
-                       float background) {
-             TrainingPhoto photo{key, width, height, {}, background};
+                       float background, std::uint64_t group) {
+             TrainingPhoto photo{key, width, height, {}, background, group};
              for (const auto& [box, weight, ignore] : boxes)
                photo.boxes.push_back({{box[0], box[1], box[2], box[3]}, weight, ignore});
              return photo;
            }),
-           "key"_a, "width"_a, "height"_a, "boxes"_a, "background"_a);
+           "key"_a, "width"_a, "height"_a, "boxes"_a, "background"_a, "group"_a = 0);
 
   py::class_<TrainResult>(module, "TrainResult")
       .def_readonly("category", &TrainResult::category)

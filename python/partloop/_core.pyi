@@ -123,6 +123,7 @@ class TrainingPhoto:
         height: int,
         boxes: Sequence[tuple[Sequence[float], float, bool]],
         background: float,
+        group: int = ...,
     ) -> None: ...
 
 class TrainResult:

@@ -20,7 +20,8 @@ struct TrainingPhoto {
   std::uint64_t key = 0;  ///< Identifies the content, for the feature cache and for warm starts.
   int width = 0, height = 0;
   std::vector<LabelledBox> boxes;
-  float background = 1;  ///< The weight of all that lies outside the boxes; 0 if it was not checked.
+  float background = 1;     ///< The weight of all that lies outside the boxes; 0 if it was not checked.
+  std::uint64_t group = 0;  ///< Photos of one group share a cross-validation fold. 0: no group.
 };
 
 /// What the trainer asked for: `image` for HOG, `grid` for deep features, kept alive by `owner`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <thread>
+#include <unordered_map>
 
 #include "base/digest.hpp"
 #include "base/geometry.hpp"
@@ -15,6 +16,30 @@ namespace partloop {
 namespace {
 
 constexpr int kTrainingInterval = 5, kFolds = 4;
+
+// Each group, or photo without one, joins the fold with the fewest photos of its kind: with objects, or
+// without. Returns the number of folds.
+int assign_folds(std::vector<JobPhoto> (&kinds)[2]) {
+  std::unordered_map<std::uint64_t, int> fold_of_group;
+  int folds = kFolds;
+  for (auto& kind : kinds) {
+    std::unordered_map<std::uint64_t, int> members;
+    for (const JobPhoto& photo : kind) ++members[photo.group];
+    std::vector<int> sizes(folds);
+    for (const auto& [group, fold] : fold_of_group) sizes[fold] += members[group];
+    for (JobPhoto& photo : kind) {
+      if (const auto known = fold_of_group.find(photo.group); known != fold_of_group.end()) {
+        photo.fold = known->second;
+        continue;
+      }
+      photo.fold = static_cast<int>(std::min_element(sizes.begin(), sizes.end()) - sizes.begin());
+      sizes[photo.fold] += photo.group ? members[photo.group] : 1;
+      if (photo.group) fold_of_group[photo.group] = photo.fold;
+    }
+    if (&kind == kinds) folds -= static_cast<int>(std::count(sizes.begin(), sizes.end(), 0));
+  }
+  return folds;
+}
 
 }  // namespace
 
@@ -88,13 +113,11 @@ void Job::shuffle_into_folds() {
             [&](const JobPhoto& a, const JobPhoto& b) { return rank(a) < rank(b); });
   std::vector<JobPhoto> kinds[2];
   for (JobPhoto& photo : photos) kinds[photo.objects == 0].push_back(std::move(photo));
-  folds = std::min<int>(kFolds, kinds[0].size());
+  folds = assign_folds(kinds);
   photos.clear();
   for (std::size_t i = 0; i < std::max(kinds[0].size(), kinds[1].size()); ++i) {
     for (auto& kind : kinds) {
-      if (i >= kind.size()) continue;
-      kind[i].fold = static_cast<int>(i % folds);
-      photos.push_back(std::move(kind[i]));
+      if (i < kind.size()) photos.push_back(std::move(kind[i]));
     }
   }
 }

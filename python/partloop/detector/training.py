@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from partloop import _core
 from partloop.data.labels import LabelledPhoto, Labels
 from partloop.detector.detections import Detections, concatenate, from_core
+from partloop.detector.folds import fold_groups, only_clip
 from partloop.detector.model import Model, PathLike, as_model
 from partloop.detector.resolution import choose_patches
 from partloop.errors import PartloopError
@@ -191,8 +192,9 @@ class Trainer:
                 *photo.size,
                 [(item.box, item.probability, item.ignore) for item in photo.labels.objects(name)],
                 photo.labels.completeness(name),
+                group,
             )
-            for photo in photos
+            for photo, group in zip(photos, fold_groups([one.labels for one in photos], name), strict=True)
         ]
         with progress(range(100), title=f"Training {name}", unit="%") as bar:
 
@@ -252,4 +254,6 @@ def _notes(name: str, photos: Sequence[_Photo], result: _core.TrainResult) -> li
         )
     if not result.validated:
         notes.append(f"All {name} boxes are in one photo, so its threshold could not be cross-validated")
+    elif clip := only_clip([photo.labels for photo in photos], name):
+        notes.append(f"All {name} boxes are in {clip}, so its scores are likely too high for other footage")
     return notes
