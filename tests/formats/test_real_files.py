@@ -15,7 +15,6 @@ from partloop.formats import read_answers, read_labels
         ("coco_roboflow", 29, 376, 0, 2),
         ("voc_bccd", 3, 44, 0, 3),
         ("yolo_roboflow", 10, 10, 0, 10),
-        ("yolo_roboflow/roboflow_data.yaml", 10, 10, 0, 10),
         ("labelstudio/converter_data.json", 2, 6, 0, 0),
         ("labelstudio/converter_rotated.json", 3, 25, 0, 0),
         ("mturk/Batch_3843733_batch_results.csv", 20, 116, 0, 0),

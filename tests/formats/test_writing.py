@@ -60,7 +60,7 @@ def test_other_readers_agree(labels, tmp_path):
     for format in ("coco", "voc", "yolo"):
         write_labels(labels, tmp_path / format, format)
     coco = COCO(tmp_path / "coco/annotations.json")
-    assert {key: item["name"] for key, item in coco.cats.items()} == {0: "rice", 1: "soup", 2: "egg"}
+    assert {key: item["name"] for key, item in coco.cats.items()} == {1: "rice", 2: "soup", 3: "egg"}
     assert [(item["bbox"], item["iscrowd"]) for item in coco.anns.values()] == [
         ([20, 20, 40, 40], 0),
         ([1, 2, 29, 38], 1),

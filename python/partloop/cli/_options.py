@@ -46,8 +46,8 @@ model = click.argument("model", type=click.Path(exists=True))
 label_format = click.option(
     "--format",
     "format_",
-    type=click.Choice(["coco", "voc", "yolo", "csv"], case_sensitive=False),
-    help="The format to write.  [default: csv if OUT ends in .csv, or else coco]",
+    type=click.Choice(["coco", "voc", "yolo", "csv", "cvat", "label-studio"], case_sensitive=False),
+    help="The format to write.  [default: csv for .csv, cvat for .xml, or else coco]",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 seed = click.option(
@@ -102,3 +102,27 @@ def names(flag: str, help: str, required: bool = False) -> Callable[[Any], Any]:
         return [name for text in texts for name in split_names(text)] if texts else None
 
     return click.option(flag, multiple=True, required=required, metavar="A,B", callback=gather, help=help)
+
+
+def _split_shares(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    from partloop.formats.splitting import as_shares
+
+    try:
+        shares = tuple(map(float, re.split(r"[,;/:\s]+", text.replace("%", "").strip())))
+        as_shares(shares)
+    except ValueError:
+        raise click.BadParameter(
+            "give two or three shares that add up to 100 or 1, such as 80,10,10"
+        ) from None
+    return shares
+
+
+split = click.option(
+    "--split",
+    metavar="TRAIN,VAL[,TEST]",
+    callback=_split_shares,
+    help="Divide the photos in these shares, such as 80,10,10. Near copies stay together.",
+)
+subsets = names("--subset", "The splits to use: train, val, test or all.")

@@ -45,6 +45,7 @@ def command() -> None:
     help="The backbone's resolution.",
 )
 @_options.images
+@_options.subsets
 @_options.backbone
 @_options.device
 @_options.seed
@@ -60,6 +61,7 @@ def train(
     classes: int | None,
     patches: int,
     images: Path | None,
+    subset: list[str] | None,
     backbone: str | None,
     device: str,
     seed: int,
@@ -72,7 +74,7 @@ def train(
     from partloop.runtime.outputs import Kind, check_output
 
     check_output(output, Kind.CONTEXT, [labels, vectors, aliases, backbone])
-    given = as_labels(labels, images)
+    given = as_labels(labels, images, purpose="train", subsets=subset)
     model = context.train(
         given,
         pairwise,
@@ -96,6 +98,7 @@ def train(
 @_labels
 @_options.as_json
 @_options.images
+@_options.subsets
 @_options.backbone
 @_options.device
 @_options.threads
@@ -104,6 +107,7 @@ def evaluate(
     labels: Path,
     as_json: bool,
     images: Path | None,
+    subset: list[str] | None,
     backbone: str | None,
     device: str,
     threads: int | None,
@@ -113,7 +117,7 @@ def evaluate(
     from partloop.formats import as_labels
 
     opened = load(model, backbone=backbone, threads=threads, device=device)
-    truth = as_labels(labels, images)
+    truth = as_labels(labels, images, purpose="test", subsets=subset)
     result = opened.evaluate(truth)
     if as_json:
         click.echo(json.dumps(asdict(result)))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 )
 @_options.exact
 @_options.images
+@_options.subsets
 @_options.backbone
 @_options.device
 @_options.threads
@@ -37,6 +38,7 @@ def command(
     report: Path | None,
     exact: bool,
     images: Path | None,
+    subset: list[str] | None,
     backbone: str | None,
     device: str,
     threads: int | None,
@@ -50,7 +52,7 @@ def command(
         check_output(report, Kind.PAGE, [model, labels])
     opened = load(model, backbone=backbone, device=device)
     opened = opened.with_thresholds(confidence=confidence, precision=precision)
-    truth = as_labels(labels, images)
+    truth = as_labels(labels, images, purpose="test", subsets=subset)
     result = evaluate(opened, truth, threads=threads, exact=exact)
     click.echo(_json(result) if as_json else _table(result))
     for name, reason in result.unscored.items():

@@ -13,6 +13,7 @@ from partloop.cli import _options
 @click.option("--features", type=click.Choice(["deep", "hog"]), default="deep", show_default=True)
 @_options.names("--categories", "What to train.  [default: all that have boxes]")
 @_options.images
+@_options.subsets
 @_options.backbone
 @_options.device
 @click.option(
@@ -35,6 +36,7 @@ def command(
     features: str,
     categories: list[str] | None,
     images: Path | None,
+    subset: list[str] | None,
     backbone: str | None,
     device: str,
     patches: int | None,
@@ -61,7 +63,7 @@ def command(
     trainer = Trainer(
         features, backbone=network, patches=patches, context=context, seed=seed, threads=threads
     )
-    given = as_labels(labels, images)
+    given = as_labels(labels, images, purpose="train", subsets=subset)
     training = trainer.fit(given, categories, warm_start)
     report(training)
     training.model.save(output)

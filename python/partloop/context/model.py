@@ -30,6 +30,7 @@ from partloop.context.unary import Unary
 from partloop.data.labels import Labels
 from partloop.data.pooling import as_shares
 from partloop.errors import PartloopError
+from partloop.formats import as_labels
 from partloop.photos import photo_size
 from partloop.runtime.outputs import Kind, write_output
 
@@ -107,6 +108,7 @@ class ContextModel:
 
     def evaluate(self, labels: Labels, cache: FeatureCache | None = None) -> Accuracy:
         """The share of boxes whose likeliest class is right. Boxes of other classes are only reported."""
+        labels = as_labels(labels, purpose="test")
         class_of = class_indices(labels.categories, self.classes, self.aliases)
         cache = cache or FeatureCache(self.backbone)
         poolings = self._pooling(self.network), self._pooling(self.alone)

@@ -20,6 +20,7 @@ from partloop.context.unary import Unary
 from partloop.context.words import unit, word_vectors
 from partloop.data.labels import Labels
 from partloop.errors import PartloopError
+from partloop.formats import as_labels
 from partloop.runtime.progress import progress
 
 log = logging.getLogger(__name__)
@@ -72,6 +73,7 @@ def train(
     aliases: for a label, the name that it is merged into.
     most_classes: keep only so many of the commonest classes.
     """
+    labels = as_labels(labels, purpose="train")
     if pairwise not in ("words", "one-hot", "none"):
         raise PartloopError(f"pairwise must be words, one-hot or none, not {pairwise!r}")
     if samples is not None and not (paper and 0 <= samples <= 1000):

@@ -67,7 +67,7 @@ def evaluate(
     """
     from partloop.formats import as_labels
 
-    model, labels = as_model(model).with_thresholds(confidence=confidence), as_labels(labels)
+    model, labels = as_model(model).with_thresholds(confidence=confidence), as_labels(labels, purpose="test")
     thresholds = dict(model.thresholds)
     _scored_categories(thresholds, labels)
     if cache is None and model.features != "hog":

@@ -9,7 +9,7 @@ from partloop.data.frames import frame_name
 from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.detector.batch import output_stems
 from partloop.detector.journal import Record, full_path
-from partloop.formats import format_for
+from partloop.formats import check_destination
 from partloop.runtime.outputs import PICTURE_MARK, Kind, check_output
 from partloop.video import Frame
 
@@ -22,9 +22,7 @@ class Prelabels:
 
     def __init__(self, inputs: Sequence[Path], out: Path, format: str | None) -> None:
         """Raises PartloopError now, before the search, if `out` does not suit the format or is taken."""
-        format_for(out, format)
-        if out.is_file():
-            check_output(out, Kind.LABELS, inputs)
+        check_destination(out, format, inputs)
         out = out.resolve()
         self._frames = out.with_name(f"{out.name}-frames")
         paths = [full_path(path) for path in inputs]

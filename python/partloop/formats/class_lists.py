@@ -27,11 +27,15 @@ def is_yaml(path: Path) -> bool:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    return parse_yaml(read_text(path), path)
+
+
+def parse_yaml(text: str, path: Path) -> dict[str, Any]:
     """Every value is text, so that classes named `no` or `007` keep their names."""
-    if path.stat().st_size > _MAX_YAML_BYTES:
+    if len(text) > _MAX_YAML_BYTES:
         raise PartloopError(f"{path} is larger than the limit of {_MAX_YAML_BYTES >> 20} MB")
     try:
-        settings = yaml.load(read_text(path).expandtabs(2), yaml.BaseLoader)
+        settings = yaml.load(text.expandtabs(2), yaml.BaseLoader)
     except RecursionError as error:
         raise PartloopError(f"{path}: the YAML is nested too deeply") from error
     except yaml.YAMLError as error:
@@ -40,13 +44,18 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def read_classes(path: Path) -> list[str]:
-    if not is_yaml(path):
-        lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
-        if lines and lines[0].startswith("# label:color"):  # CVAT's labelmap.txt
-            return [name for line in lines[1:] if (name := line.split(":")[0]) != "background"]
-        return lines
+    if is_yaml(path):
+        return read_names(read_yaml(path), path)
+    lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    if lines and lines[0].startswith("# label:color"):  # CVAT's labelmap.txt
+        return [name for line in lines[1:] if (name := line.split(":")[0]) != "background"]
+    return lines
+
+
+def read_names(settings: dict[str, Any], path: Path) -> list[str]:
+    """The classes under the key `names`, in the order of their ids."""
     with reading(path):
-        names = read_yaml(path).get("names") or []
+        names = settings.get("names") or []
         if isinstance(names, dict):
             by_id = {int(key): name for key, name in names.items()}
             if max(by_id) >= MAX_CLASSES:

@@ -5,14 +5,29 @@ from typing import Any
 
 from partloop.data.boxes import Box
 from partloop.data.labels import Credit
-from partloop.formats import geometry
+from partloop.formats import extras, geometry
 from partloop.formats.draft import Draft, Entry
-from partloop.formats.parsing import category_name, identifier, is_true, number, reading, size_of
+from partloop.formats.parsing import (
+    IGNORE_FLAGS,
+    category_name,
+    identifier,
+    is_true,
+    number,
+    reading,
+    size_of,
+)
 from partloop.formats.repairs import Repair
 
 
-def read(document: dict[str, Any], path: Path, draft: Draft) -> None:
+def is_coco(item: dict[str, Any]) -> bool:
+    return "images" in item and "data" not in item
+
+
+def read(documents: list[Any], path: Path, draft: Draft) -> None:
     with reading(path) as place:
+        if len(documents) > 1:
+            raise ValueError("it holds several COCO documents; give each a file of its own")
+        document = documents[0]
         if "annotations" not in document:
             raise ValueError('this COCO file lists images but has no "annotations"')
         place.at = "categories"
@@ -22,19 +37,21 @@ def read(document: dict[str, Any], path: Path, draft: Draft) -> None:
         listed = document.get("licenses") or []
         licences = {str(item.get("id")): item for item in listed if isinstance(item, dict)}
         entries: dict[str, Entry] = {}
-        home, split = path.parent, path.stem
+        unfinished: dict[str, set[str]] = {}
+        home, subset = path.parent, path.stem
         for index, image in enumerate(document["images"], 1):
             place.at = f"image {index}"
             name = str(image.get("file_name") or image.get("coco_url") or image["file_name"])
-            entry = draft.photo(name, home, split, size_of(image.get("width"), image.get("height")))
+            entry = draft.photo(name, home, subset, size_of(image.get("width"), image.get("height")))
             if entries.setdefault(identifier(image["id"]), entry) is not entry:
                 raise ValueError(f"the id {image['id']} is already that of another image")
             entry.coco_id = image["id"] if isinstance(image["id"], str) else int(image["id"])
             entry.offered = offered
-            entry.path_hint = str(image.get("path") or "")
             entry.credit = _credit(image, licences.get(str(image.get("license")), {}))
-            if isinstance(image.get("checked"), dict):
-                entry.checked = {name: number(sure) for name, sure in image["checked"].items()}
+            extras.restore(entry, image)
+            if "neg_category_ids" in image:  # LVIS looks for only some categories in each photo.
+                entry.checked = {names[identifier(key)]: 1.0 for key in image["neg_category_ids"]}
+                unfinished[entry.name] = set(map(identifier, image.get("not_exhaustive_category_ids") or ()))
         for index, item in enumerate(document["annotations"], 1):
             place.at = f"annotation {index}"
             owner = entries.get(identifier(item["image_id"]))
@@ -44,8 +61,10 @@ def read(document: dict[str, Any], path: Path, draft: Draft) -> None:
             category = identifier(item["category_id"])
             if names and category not in names:
                 raise ValueError(f'category_id {category} is not among the "categories"')
-            ignore = is_true(item.get("iscrowd")) or is_true(item.get("ignore"))
-            owner.add(names.get(category, category), _box(item), number(item.get("probability", 1)), ignore)
+            name = names.get(category, category)
+            _add(item, name, owner, draft)
+            if owner.checked is not None and category not in unfinished.get(owner.name, (category,)):
+                owner.checked[name] = 1.0
     if geometry.are_fractions([found.box for entry in entries.values() for found in entry.annotations]):
         for entry in entries.values():
             entry.fractions = bool(entry.annotations)
@@ -74,10 +93,29 @@ def _read_categories(document: dict[str, Any], draft: Draft) -> dict[str, str]:
     return names
 
 
-def _box(item: dict[str, Any]) -> Box:
-    outlines = item.get("segmentation")
-    if not item.get("bbox") and outlines and isinstance(outlines, list):
-        return geometry.around([number(value) for outline in outlines for value in outline])
+def _add(item: dict[str, Any], category: str, entry: Entry, draft: Draft) -> None:
+    if (box := _box(item)) is None:
+        entry.unread.append(category)
+        return
+    ignore = is_true(item.get("iscrowd")) or is_true(item.get("ignore"))
+    if isinstance(attributes := item.get("attributes"), dict):  # CVAT's
+        ignore = ignore or any(is_true(attributes.get(flag)) for flag in IGNORE_FLAGS)
+        if angle := number(attributes.get("rotation") or 0):
+            box = geometry.rotated(box, angle)
+            draft.repairs.add(Repair.ENCLOSED, entry.name)
+    score = item.get("score")
+    probability = item.get("probability", score if isinstance(score, float) and 0 < score <= 1 else 1)
+    entry.add(category, box, number(probability), ignore)
+
+
+def _box(item: dict[str, Any]) -> Box | None:
+    """None for a mask or keypoints with no box."""
+    bbox, outlines = item.get("bbox"), item.get("segmentation")
+    if not bbox or (bbox == [0, 0, 0, 0] and (outlines or item.get("keypoints"))):
+        if outlines and isinstance(outlines, list):
+            return geometry.around([number(value) for outline in outlines for value in outline])
+        if outlines or item.get("keypoints"):
+            return None
     if not isinstance(item["bbox"], list) or len(item["bbox"]) != 4:
         raise ValueError("bbox must be four numbers: left, top, width, height")
     return geometry.from_corner(*map(number, item["bbox"]))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from partloop.data.boxes import as_array
 from partloop.data.labels import Labels
 from partloop.errors import PartloopError
+from partloop.formats import extras
 from partloop.formats.draft import LabelFile
 from partloop.formats.locate import name_parts
 from partloop.formats.repairs import some
@@ -21,18 +22,18 @@ from partloop.runtime.outputs import Kind, write_output
 log = logging.getLogger(__name__)
 
 
-def _ids(names: list[str], known: dict[str, Any], first: int) -> dict[str, Any]:
-    """A COCO file's own ids if they tell all the names apart, and otherwise their positions."""
+def _ids(names: list[str], known: dict[str, Any]) -> dict[str, Any]:
+    """A COCO file's own ids if they tell all the names apart, and otherwise their positions from 1."""
     if len({known[name] for name in names if name in known}) == len(names):
         return known
-    return {name: index for index, name in enumerate(names, first)}
+    return {name: index for index, name in enumerate(names, 1)}
 
 
 def _numbering(labels: Labels) -> tuple[dict[str, Any], dict[str, Any]]:
     categories, images = (
         (labels.category_ids, labels.image_ids) if isinstance(labels, LabelFile) else ({}, {})
     )
-    return _ids(labels.categories, categories, 0), _ids([photo.name for photo in labels.photos], images, 1)
+    return _ids(labels.categories, categories), _ids([photo.name for photo in labels.photos], images)
 
 
 def _bbox(box: Iterable[float]) -> list[float]:
@@ -40,21 +41,20 @@ def _bbox(box: Iterable[float]) -> list[float]:
     return [round(value, 4) for value in (x1, y1, x2 - x1, y2 - y1)]
 
 
-def document(labels: Labels, places: Sequence[dict[str, str]]) -> bytes:
-    """`places` holds each photo's `file_name`, and its `path` if the name does not lead to it."""
+def document(labels: Labels, names: Sequence[str], paths: Sequence[str]) -> bytes:
+    """`names` holds each photo's `file_name`, and `paths` its path if the name does not lead to it."""
     category_ids, image_ids = _numbering(labels)
     licences: dict[tuple[str, str], int] = {}
     images, annotations = [], list[dict[str, Any]]()
-    for photo, place in zip(labels.photos, places, strict=True):
-        image = {"id": image_ids[photo.name], **place, "width": photo.width, "height": photo.height}
+    for photo, name, path in zip(labels.photos, names, paths, strict=True):
+        image = {"id": image_ids[photo.name], "file_name": name, "width": photo.width, "height": photo.height}
+        image |= {key: value for key, value in extras.describe(photo, path).items() if key != "credit"}
         if credit := photo.credit:
             if credit.licence or credit.licence_url:
                 image["license"] = licences.setdefault(
                     (credit.licence, credit.licence_url), len(licences) + 1
                 )
             image |= {"author": credit.author, "source_url": credit.page}
-        if photo.checked is not None:
-            image["checked"] = {name: round(float(sure), 4) for name, sure in photo.checked.items()}
         images.append(image)
         for annotation in photo.annotations:
             bbox = _bbox(annotation.box)
@@ -69,6 +69,8 @@ def document(labels: Labels, places: Sequence[dict[str, str]]) -> bytes:
             }
             if annotation.probability != 1:
                 item["probability"] = round(float(annotation.probability), 4)
+            if photo.model_labelled:
+                item["score"] = round(float(annotation.probability), 4)
             annotations.append(item)
     content = {
         "info": {"description": "Written by partloop", "version": "1"},
@@ -90,15 +92,15 @@ def write_coco_results(
 ) -> None:
     """Writes each photo's (path, boxes, scores, labels) as the list that pycocotools' `loadRes` takes.
 
-    The ids are those of `ids_from`. Without it, categories count from 0, and photos are numbered by their
+    The ids are those of `ids_from`. Without it, categories count from 1, and photos are numbered by their
     file names if all are distinct numbers, as COCO's are, and otherwise from 1.
     """
     found = list(results)
     paths = [Path(row[0]) for row in found]
     if ids_from is None:
-        category_ids = {name: index for index, name in enumerate(categories)}
+        category_ids = {name: index for index, name in enumerate(categories, 1)}
         numbers = {str(path): int(path.stem) for path in paths if path.stem.isdecimal()}
-        by_path = _ids(list(dict.fromkeys(map(str, paths))), numbers, 1)
+        by_path = _ids(list(dict.fromkeys(map(str, paths))), numbers)
         image_ids = [by_path[str(path)] for path in paths]
     else:
         category_ids, by_name = _numbering(ids_from)

@@ -17,6 +17,14 @@ from partloop.runtime.outputs import is_kept, release
 from partloop.runtime.progress import progress
 
 _SUFFIXES = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "TIFF": ".tif", "BMP": ".bmp"}
+_ENTRY_POINTS = {
+    "data.yaml",
+    "annotations.json",
+    "annotations.xml",
+    "tasks.json",
+    "ImageSets/Main/trainval.txt",
+}
+"""What other tools open. They are removed first and written last, so that those tools see no half export."""
 _SPELLINGS = {".jpeg": ".jpg", ".tiff": ".tif"}
 
 
@@ -32,7 +40,7 @@ class PhotoCopy:
             self.suffix = path.suffix if fits else _SUFFIXES[header.format]
         else:
             self.suffix = ".png" if header.format in ("PNG", "TIFF", "GIF") else ".jpg"
-        # A photo that is cut short has a sound header.
+        # A photo that is cut short has a valid header.
         read_photo(path, at_least=1)
 
     def content(self) -> bytes:
@@ -45,37 +53,48 @@ class PhotoCopy:
         return encoded.getvalue()
 
 
-def write_folder(
-    out: Path, format: str, files: dict[str, bytes | PhotoCopy], photos: dict[str, dict[str, Any]]
-) -> None:
-    """Replaces an earlier export of the same format in `out`, and never an edited or any other file."""
+def check_folder(out: Path, format: str) -> dict[str, str | None]:
+    """The files of an earlier export in `out`. Raises PartloopError if it may not be replaced."""
     if out.exists() and not out.is_dir():
         raise PartloopError(f"{out} is a file, but {format} labels are written to a folder")
-    if not manifest.is_export(out):
-        release(out)
-    elif is_kept(out) or (out / ".partloop-kept").exists():  # The mark of version 0.1.0.
+    if not (earlier := manifest.load(out)):
+        return {}
+    if is_kept(out) or (out / ".partloop-kept").exists():  # The latter is the mark of version 0.1.0.
         raise PartloopError(f"a project has read labels from {out}; name a new folder, or delete it")
-    earlier = manifest.load(out)
     with reading(out / manifest.NAME):
-        if earlier and earlier["format"] != format:
+        if earlier["format"] != format:
             raise PartloopError(f"{out} holds an export as {earlier['format']}; name another folder")
-        ours = {name: mark for name, mark in earlier.get("files", {}).items() if _is_inside(out, name)}
+        ours = {name: mark for name, mark in earlier["files"].items() if _is_inside(out, name)}
     if edited := [name for name, mark in ours.items() if mark and _differs(out / name, mark)]:
         raise PartloopError(
             f"{out} has been edited since it was written ({some(edited)}); name a new folder, or delete it"
         )
+    return ours
+
+
+def write_folder(
+    out: Path, format: str, files: dict[str, bytes | PhotoCopy], photos: dict[str, dict[str, Any]]
+) -> None:
+    """Replaces an earlier export of the same format in `out`, and never an edited or any other file."""
+    ours = check_folder(out, format)
+    release(out)
     if foreign := [name for name in files if name not in ours and (out / name).exists()]:
         raise PartloopError(f"{out} already holds {some(foreign)}; name a new folder, or move them away")
     for folder in {(out / name).parent for name in files}:
         if not folder.resolve().is_relative_to(out.resolve()):
             raise PartloopError(f"{folder} is a link that leads out of {out}; name a new folder")
         folder.mkdir(parents=True, exist_ok=True)
-    # Claiming the files first lets an interrupted export be run again.
+    # Listed without hashes, the files mark the export as unfinished, and may be replaced by a second try.
     write_atomically(out / manifest.NAME, manifest.document(format, dict.fromkeys([*ours, *files]), photos))
+    for name in ours.keys() & _ENTRY_POINTS:
+        (out / name).unlink(missing_ok=True)
     for name, item in progress(files.items(), title="Writing", unit="file"):
         if isinstance(item, PhotoCopy) and item.path.resolve() == (out / name).resolve():
             continue
         content = item if isinstance(item, bytes) else item.content()
+        if name in _ENTRY_POINTS:
+            write_atomically(out / name, content)
+            continue
         (out / name).unlink(missing_ok=True)  # It may be a link.
         (out / name).write_bytes(content)
     for name in ours.keys() - files.keys():

@@ -32,6 +32,13 @@ def rotated(box: Box, degrees: float, pivot: tuple[float, float] | None = None) 
     return around(points)
 
 
+def ellipse(x: float, y: float, across: float, down: float, degrees: float = 0) -> Box:
+    """The upright box around an ellipse with this centre and these radii, turned by `degrees`."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    width, height = math.hypot(across * cos, down * sin), math.hypot(across * sin, down * cos)
+    return from_centre(x, y, round(2 * width, 6), round(2 * height, 6))
+
+
 def scaled(box: Box, across: float, down: float) -> Box:
     """To a hundredth of a pixel, which undoes the rounding of fractions in a file."""
     x1, y1, x2, y2 = box

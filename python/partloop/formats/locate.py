@@ -4,14 +4,18 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
+from partloop.errors import PartloopError
+from partloop.formats.subsets import split_named, split_of_path
 from partloop.photos import is_photo_name, walk
 
 _PHOTO_FOLDERS = ("images", "jpegimages", "photos", "img", "imgs", "image", "pictures", "data")
+_MOST_NAMESAKES = 100
 _LABEL_FOLDERS = re.compile(r"annot|annos?$|labels?|xmls?$|voc|coco|yolo|cvat", re.IGNORECASE)
 
 
@@ -58,6 +62,10 @@ class _Listing:
             photos[_fold(stem_of(name))].append(name)
         return photos
 
+    @property
+    def has_photos(self) -> bool:
+        return bool(self._by_stem)
+
     def photo(self, name: str) -> str | None:
         if name in self.files:
             return name
@@ -67,31 +75,77 @@ class _Listing:
         return alike[0] if len(alike) == 1 else None
 
 
-class PhotoFinder:
-    """Looks in `images` if it is given, and otherwise where the common layouts keep photos."""
+class Match(NamedTuple):
+    path: str
+    agreeing: int
+    """How many trailing parts of the name led to it."""
 
-    def __init__(self, images: Path | None) -> None:
-        self._images = images
+
+class PhotoFinder:
+    """Looks in `images` if it is given, and otherwise where the common layouts keep photos.
+
+    A photo of the right name in the wrong folder is another photo: `pizza/1.jpg` is never `burger/1.jpg`.
+    """
+
+    def __init__(self, images: Path | None, names: Iterable[str] = ()) -> None:
+        """`names` are all that the labels give, which tell what folders the photos are filed in."""
+        self._images = images and Path(os.path.abspath(images))  # noqa: PTH100 - links must stay as they are
         self._listings: dict[str, _Listing] = {}
         self._layouts: dict[tuple[Path, str], list[str]] = {}
+        filed = {folder for name in names for folder in name_parts(name)[-2:-1]}
+        self._filed_in = set(map(_fold, filed)).difference(_PHOTO_FOLDERS)
 
-    def find(self, name: str, home: Path, split: str = "") -> tuple[str, int] | None:
-        """The photo that a label file in `home` calls `name`, and how many parts of the name agree.
+    def find(self, name: str, home: Path, subset: str = "") -> Match | None:
+        """The photo that a label file in `home` calls `name`.
 
-        `split` is the label file's own name, as in `instances_val2017`.
+        `subset` may name the photos' folder, as the label file's name `instances_val2017` does.
         """
         parts = name_parts(name)
         if name.startswith("/") and not self._images and (path := self._below("/", parts)):
-            return path, len(parts)
-        if (home, split) not in self._layouts:
-            self._layouts[home, split] = list(dict.fromkeys(map(str, self._likely_folders(home, split))))
+            return Match(path, len(parts))
+        if (home, subset) not in self._layouts:
+            self._layouts[home, subset] = list(dict.fromkeys(map(str, self._likely_folders(home, subset))))
         for start in range(max(0, len(parts) - 32), len(parts)):
-            for folder in self._layouts[home, split]:
-                if path := self._below(folder, parts[start:]):
-                    return path, len(parts) - start
-        if len(parts) > 1 and not self._images and (path := self._below(str(Path.cwd()), parts)):
-            return path, len(parts)
-        return self._anywhere(parts)
+            for folder in self._layouts[home, subset]:
+                path = self._below(folder, parts[start:])
+                if path and not (start and self._is_elsewhere(parts[start - 1], folder, parts[start:-1])):
+                    return Match(path, len(parts) - start)
+        if self._images:
+            return self._anywhere(parts, home, subset)
+        if len(parts) > 1 and (path := self._below(str(Path.cwd()), parts)):
+            return Match(path, len(parts))
+        return self._in_only_folder(parts, home)
+
+    def holds_photos(self, folder: str) -> bool:
+        return self._listing(folder).has_photos
+
+    def in_folder(self, folder: str, file_name: str) -> Match | None:
+        path = self._below(os.path.abspath(folder), [file_name])  # noqa: PTH100
+        return Match(path, 1) if path else None
+
+    def _is_elsewhere(self, named: str, folder: str, below: list[str]) -> bool:
+        """Whether a photo that the labels file under `named` cannot be the one in `folder`."""
+        parent, _, own = folder.rpartition("/")
+        if _fold(named) == _fold(own) or named == "..":
+            return False
+        if _fold(own) in self._filed_in and _fold(named) not in _PHOTO_FOLDERS:
+            return True
+        # Beside a folder that the user names may lie the one that it is a copy of.
+        for place in (folder,) if folder == str(self._images) else (folder, parent):
+            known = self._listing(place).folded_folders.get(_fold(named))
+            if known and self.holds_photos("/".join((place, known, *below))):
+                return True
+        return False
+
+    def _in_only_folder(self, parts: list[str], home: Path) -> Match | None:
+        folder = os.path.abspath(home)  # noqa: PTH100
+        below = self._listing(folder).folders
+        for start in range(max(0, len(parts) - 32), len(parts)) if len(below) == 1 else ():
+            (only,) = below
+            path = self._below(f"{folder}/{only}", parts[start:])
+            if path and (start == 0 or _may_be_same_folder(parts[start - 1], only)):
+                return Match(path, len(parts) - start)
+        return None
 
     def _listing(self, folder: str) -> _Listing:
         if folder not in self._listings:
@@ -114,11 +168,16 @@ class PhotoFinder:
         known = self._listing(str(folder)).folded_folders
         return [folder / known[name] for name in names if name in known]
 
-    def _likely_folders(self, home: Path, split: str) -> Iterator[Path]:
-        home = Path(os.path.abspath(home))  # noqa: PTH100 - links must stay as they are
-        splits = (_fold(split), *re.split(r"[_. -]", _fold(split)))
+    def _own_folders(self, home: Path, subset: str) -> list[Path]:
+        """The folders in `images` that are named like the label file or its folder."""
+        assert self._images
+        names = (*_subset_names(subset), _fold(home.name), _fold(home.parent.name))
+        return self._children(self._images, names)
+
+    def _likely_folders(self, home: Path, subset: str) -> Iterator[Path]:
+        home = Path(os.path.abspath(home))  # noqa: PTH100
         if self._images:
-            yield from self._children(self._images, (*splits, _fold(home.name), _fold(home.parent.name)))
+            yield from self._own_folders(home, subset)
             yield self._images
             return
         yield home
@@ -126,16 +185,14 @@ class PhotoFinder:
         # labels/train beside images/train, Annotations beside JPEGImages, annotations beside val2017.
         for level in (home, *home.parents[:2]):
             if _LABEL_FOLDERS.match(level.name):
-                beside = self._children(level.parent, _PHOTO_FOLDERS)
-                roots += [folder / home.relative_to(level) for folder in beside] + beside
+                for folder in self._children(level.parent, _PHOTO_FOLDERS):
+                    mirror = folder / home.relative_to(level)
+                    roots.append(mirror if mirror.is_dir() else folder)
                 if level == home:
                     roots.append(home.parent)
         for root in roots:
-            yield from self._children(root, splits)
+            yield from self._children(root, _subset_names(subset))
             yield root
-        below = self._listing(str(home)).folders
-        if len(below) == 1:
-            yield home / next(iter(below))
 
     @cached_property
     def _index(self) -> dict[tuple[str, ...], list[Path]]:
@@ -147,29 +204,85 @@ class PhotoFinder:
                     index[tuple(map(_fold, key))].append(folder / name)
         return index
 
-    def _anywhere(self, parts: list[str]) -> tuple[str, int] | None:
+    def _anywhere(self, parts: list[str], home: Path, subset: str) -> Match | None:
+        assert self._images
         key = tuple(map(_fold, (*parts[-2:-1], stem_of(parts[-1]))))
+        own = [
+            folder for folder in self._own_folders(home, subset) if _fold(folder.name) not in _PHOTO_FOLDERS
+        ]
+        split = split_of_path(parts[:-1]) or split_named(subset) or split_of_path(home.parts[-2:])
+
+        def fits(path: Path) -> bool:
+            folders = path.relative_to(self._images or "").parts[:-1]
+            pairs = zip(reversed(parts[:-1]), reversed(folders), strict=False)
+            different = next(((a, b) for a, b in pairs if _fold(a) != _fold(b)), None)
+            own_folder_agrees = folders and key[0] == _fold(folders[-1]) and key[0] not in _PHOTO_FOLDERS
+            if different and not own_folder_agrees and not _may_be_same_folder(*different):
+                return False
+            if different and self._is_elsewhere(key[0], str(path.parent), []):
+                return False
+            if split and split_of_path(folders) not in (None, split):
+                return False
+            return not own or any(map(path.is_relative_to, own))
+
         for tail in (key, key[-1:]):
-            if len(alike := self._index.get(tail, [])) == 1:
-                return str(alike[0]), len(tail)
+            alike = self._index.get(tail, [])
+            if len(alike) <= _MOST_NAMESAKES and len(alike := list(filter(fits, alike))) == 1:
+                return Match(str(alike[0]), len(tail))
         return None
 
 
-def settle(names: Sequence[str], found: list[tuple[str, int] | None]) -> list[Path | None]:
-    """Gives a file that several names lead to (`a/1.jpg`, `b/1.jpg`) only to one that spells it fully."""
-    claims = Counter(match[0] for match in found if match)
+def _subset_names(subset: str) -> tuple[str, ...]:
+    return _fold(subset), *re.split(r"[_. -]", _fold(subset))
 
-    def sure(name: str, path: str, agreeing: int) -> bool:
+
+def _may_be_same_folder(named: str, found: str) -> bool:
+    """A name such as `images` says nothing of which photos a folder holds, and nor does a host's."""
+    return (
+        _fold(named) == _fold(found)
+        or "." in named
+        or not {_fold(named), _fold(found)}.isdisjoint(_PHOTO_FOLDERS)
+    )
+
+
+def _suffix(name: str) -> str:
+    suffix = name.removeprefix(stem_of(name)).lower()
+    return {".jpeg": ".jpg", ".tiff": ".tif"}.get(suffix, suffix)
+
+
+def has_other_suffix(name: str, path: str) -> bool:
+    return _suffix(name_parts(name)[-1]) not in ("", _suffix(path.rpartition("/")[2]))
+
+
+def confirm(names: Sequence[str], found: list[Match | None]) -> list[Path | None]:
+    """The matches that no other name casts doubt on.
+
+    A file that several names lead to (`a/1.jpg`, `b/1.jpg`) goes only to one that spells it fully. `1.png`
+    serves for `1.jpg` only if no JPEG was found, as when a whole set has been converted.
+    """
+    claims = Counter(match.path for match in found if match)
+    present = {_suffix(match.path.rpartition("/")[2]) for match in found if match}
+
+    def is_sure(name: str, match: Match) -> bool:
         parts = name_parts(name)
-        return claims[path] == 1 or (agreeing == len(parts) and path.endswith(parts[-1]))
+        if match.agreeing and _suffix(parts[-1]) in present and has_other_suffix(name, match.path):
+            return False
+        return claims[match.path] == 1 or (match.agreeing == len(parts) and match.path.endswith(parts[-1]))
 
     return [
-        Path(match[0]) if match and sure(name, *match) else None
+        Path(match.path) if match and is_sure(name, match) else None
         for name, match in zip(names, found, strict=True)
     ]
 
 
 def locate_photos(names: Sequence[str], beside: Path, images: Path | None = None) -> list[Path | None]:
     """The photos that the file `beside` means by these distinct names."""
-    finder, home = PhotoFinder(images), beside.parent
-    return settle(names, [finder.find(name, home, beside.stem) for name in names])
+    finder, home = PhotoFinder(images, names), beside.parent
+    return confirm(names, [finder.find(name, home, beside.stem) for name in names])
+
+
+def photo_folder(images: str | os.PathLike[str] | None) -> Path | None:
+    """The value of `images`, checked."""
+    if images is not None and not Path(images).is_dir():
+        raise PartloopError(f"{images} is not a folder of photos")
+    return None if images is None else Path(images)

@@ -8,7 +8,7 @@ from partloop.formats.locate import name_parts
 from partloop.formats.parsing import number, parse_json, size_of
 from partloop.formats.repairs import Repair, Repairs
 from partloop.formats.sheet import Sheet
-from partloop.formats.verdicts import Verdict, match_questions
+from partloop.formats.submissions import Submission, match_questions
 from partloop.photos import is_photo_name
 
 Drawing = tuple[list[tuple[str, Box]], tuple[int, int] | None]
@@ -41,7 +41,7 @@ def _drawing(cell: str, where: str) -> Drawing:
     raise ValueError("the answer has no boundingBoxes")
 
 
-def read_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict]:
+def read_submissions(sheet: Sheet, repairs: Repairs) -> list[Submission]:
     def ending(*ends: str) -> str:
         found = [key for key in sheet.keys if key.startswith("answer") and key.endswith(ends)]
         if len(found) > 1:
@@ -68,11 +68,11 @@ def read_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict]:
         boxes, size = _drawing(row[drawn], f"{sheet.path}, line {sheet.line}")
         if not size and width and height:
             size = sheet.size(row[width], row[height])
-        verdict = Verdict(image, row["workerid"], boxes, size, row.get("inputcategory") or None)
-        dated.append((_time(row.get("submittime", "")), verdict))
+        submission = Submission(image, row["workerid"], boxes, size, row.get("inputcategory") or None)
+        dated.append((_time(row.get("submittime", "")), submission))
     if all(time for time, _ in dated):
         dated.sort(key=lambda pair: pair[0] or datetime.min)
-    return match_questions([verdict for _, verdict in dated])
+    return match_questions([submission for _, submission in dated])
 
 
 def _image_column(row: dict[str, str]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,9 @@ from partloop.errors import PartloopError
 MAX_FILE_BYTES = 2 << 30
 MAX_BOXES = 20_000
 MAX_XML_DEPTH = 1000
+IGNORE_FLAGS = ("difficult", "iscrowd", "is_crowd", "ignore")
+"""The attributes by which tools mark a region that counts neither for nor against."""
+_NOT_SPACE = re.compile(r"\S")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -35,12 +39,32 @@ def read_text(path: Path) -> str:
 
 
 def parse_json(text: str, where: object) -> Any:
-    try:
+    with _json_errors(where):
         return json.loads(text)
+
+
+def parse_json_values(text: str, where: object) -> list[Any]:
+    """The items of a JSON list, or the values of JSON lines, or one value."""
+    decoder, values, at = json.JSONDecoder(), [], 0
+    with _json_errors(where):
+        while start := _NOT_SPACE.search(text, at):
+            value, at = decoder.raw_decode(text, start.start())
+            values.append(value)
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
+
+
+@contextmanager
+def _json_errors(where: object) -> Iterator[None]:
+    try:
+        yield
     except RecursionError as error:
         raise PartloopError(f"{where}: the JSON is nested too deeply") from error
     except ValueError as error:
-        raise PartloopError(f"{where}: not valid JSON: {error}") from error
+        is_cut = isinstance(error, json.JSONDecodeError) and (
+            error.msg.startswith("Unterminated") or not error.doc[error.pos :].strip()
+        )
+        advice = "; the file is unfinished, so export it again" if is_cut else ""
+        raise PartloopError(f"{where}: not valid JSON: {error}{advice}") from error
 
 
 def parse_xml(path: Path) -> ElementTree.Element:
@@ -128,4 +152,4 @@ def reading(path: object, place: Place | None = None) -> Iterator[Place]:
             reason = str(error)
         else:
             reason = f"a value is of the wrong kind ({error})"
-        raise PartloopError(f"{path}{place.at and ', '}{place.at}: {reason}") from error
+        raise PartloopError(f"{', '.join(filter(None, (str(path), place.at)))}: {reason}") from error

@@ -1,294 +1,188 @@
-"""Telling formats apart by their content, and reading them."""
+"""Reading a label file, a folder of them or a ZIP, as one labelled set."""
 
 import logging
 import os
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 
-from partloop.data.labels import Answer, Labels
+from partloop.data.labels import Labels
 from partloop.errors import PartloopError
-from partloop.formats import (
-    coco,
-    cvat,
-    geometry,
-    label_studio,
-    manifest,
-    mturk,
-    table,
-    table_rows,
-    visual_genome,
-    voc,
-    yolo,
-)
+from partloop.formats import archive, manifest, voc, yolo, yolo_layout
 from partloop.formats.class_lists import class_lists
 from partloop.formats.draft import Draft, LabelFile
-from partloop.formats.locate import locate_photos
-from partloop.formats.parsing import parse_json, parse_xml, read_text, reading
-from partloop.formats.repairs import Repair, Repairs, some
-from partloop.formats.sheet import Sheet
-from partloop.formats.verdicts import Verdict, add_to_draft, as_answers
-from partloop.photos import is_photo_name, photo_size, walk
+from partloop.formats.locate import photo_folder
+from partloop.formats.recognise import KINDS, NotLabelsError, read_file
+from partloop.formats.repairs import Repair
+from partloop.formats.subsets import Purpose, choose_splits, split_named, split_of_path, totals
+from partloop.photos import walk
 from partloop.runtime.progress import progress
 from partloop.runtime.project_files import is_project
 
 log = logging.getLogger(__name__)
 
 Location = str | os.PathLike[str]
-_KINDS = "COCO, Pascal VOC, YOLO, CVAT XML, Label Studio JSON, MTurk results or CSV"
-_COLUMNS = "a table needs a header with the columns image, x1, y1, x2, y2"
-_PACKED = {
-    ".zip": "unpack it and name the folder",
-    ".gz": "unpack it first",
-    ".tar": "unpack it and name the folder",
-    ".xlsx": 'save it as "CSV UTF-8"',
-    ".xls": 'save it as "CSV UTF-8"',
-    ".ods": 'save it as "CSV UTF-8"',
-}
-
-
-class _NotLabelsError(PartloopError):
-    """A sound file of some other kind."""
+_SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".tsv", ".txt")
+_COMPANIONS = ("credits.csv", "label_config.xml", "notes.json")
+"""Files that exports are known to hold beside their labels."""
+_FILE_A_PHOTO = ("Pascal VOC", "LabelMe")
 
 
 def read_labels(
-    path: Location, *, images: Location | None = None, every_annotator: bool = False
+    path: Location,
+    *,
+    images: Location | None = None,
+    every_annotator: bool = False,
+    ids: Location | None = None,
 ) -> LabelFile:
-    """Reads a label file or folder of any known format. Show the result's `notes` to the user.
+    """Reads a label file, folder or ZIP of any known format, with all of its splits.
 
-    Photos are looked for in `images`, or else around the labels; one that is not found has no `path`.
-    Where several people labelled a photo, the last one's boxes are used, or with `every_annotator` all.
+    images: the photos' folder. By default they are looked for around the labels.
+    every_annotator: where several people labelled a photo, keep everyone's boxes and not only the last's.
+    ids: for COCO results, the COCO labels whose ids they use.
+
+    A photo that is not found has no `path`. Show the result's `notes` to the user: they name all that was
+    mended or left out. Raises PartloopError for a file that is damaged, ambiguous or not labels.
     """
-    source, folder = _existing(path), _photo_folder(images)
+    source, folder = Path(path), photo_folder(images)
+    if not source.exists():
+        raise PartloopError(f"{path} does not exist")
     if is_project(source):
         raise PartloopError(
             f"{source} is a project, not labels; `partloop export {source} labels.json` writes its labels"
         )
-    draft = Draft(every_annotator)
-    if source.is_dir():
-        _read_folder(source, draft)
-    elif files := _yolo_files(source):
-        yolo.read(files, source, draft)
-    elif files := _voc_image_set(source):
-        for file in files:
-            _read_file(file, draft)
-    else:
-        _read_file(source, draft)
-    _order_voc_classes(source, draft)
-    manifest.restore(draft)
-    return draft.finish(source, folder)
+    draft = Draft(every_annotator, None if ids is None else read_labels(ids, images=images))
+    if source.suffix.lower() != ".zip" or source.is_dir():
+        return _read(source, folder, draft)
+    unpacked = archive.unpack(source)
+    draft.last_resort = source.parent
+    try:
+        labels = _read(unpacked, folder, draft)
+    except PartloopError as error:
+        raise PartloopError(str(error).replace(str(unpacked), str(source))) from error
+    labels.notes = [note.replace(str(unpacked), str(source)) for note in labels.notes]
+    return labels
 
 
 def as_labels(
-    labels: Labels | Location, images: Location | None = None, *, every_annotator: bool = False
+    labels: Labels | Location,
+    images: Location | None = None,
+    *,
+    every_annotator: bool = False,
+    purpose: Purpose | None = None,
+    subsets: Collection[str] | None = None,
+    ids: Location | None = None,
 ) -> Labels:
-    """Labels as they are, or else read from their path, with the notes logged."""
-    if isinstance(labels, Labels):
-        return labels
-    if not isinstance(labels, str | os.PathLike):
-        raise PartloopError(f"labels must be a path or what read_labels gives, not {type(labels).__name__}")
-    read = read_labels(labels, images=images, every_annotator=every_annotator)
-    for note in read.notes:
-        log.warning("%s", note)
-    return read
+    """Labels as they are, or else read from their path, with the notes and a line of totals logged.
 
+    purpose: "train" leaves out the val and test splits. "test" takes test, or else val, or else everything.
+    subsets: the splits to take instead, or ["all"].
 
-def read_answers(path: Location, *, images: Location | None = None) -> list[Answer]:
-    """Reads an answers CSV, MTurk batch results or a Label Studio export, in order of arrival.
-
-    What had to be mended is logged. Photos are needed only if the boxes are fractions of an unstated size.
+    The other parameters and the errors are those of `read_labels`.
     """
-    source, repairs = _existing(path), Repairs()
+    if isinstance(labels, str | os.PathLike):
+        source = labels
+        labels = read_labels(source, images=images, every_annotator=every_annotator, ids=ids)
+        for note in labels.notes:
+            log.warning("%s", note)
+        log.info("Read %s: %s", source, totals(labels))
+    elif not isinstance(labels, Labels):
+        raise PartloopError(f"labels must be a path or what read_labels gives, not {type(labels).__name__}")
+    chosen, notes = choose_splits(labels, purpose, subsets)
+    for note in notes:
+        log.warning("%s", note)
+    return chosen
+
+
+def _read(source: Path, images: Path | None, draft: Draft) -> LabelFile:
+    manifest.refuse_unfinished(source)
     if source.is_dir():
-        raise PartloopError(f"{source} is a folder; name the file of answers")
-    text = _text(source)
-    if _is_json(text):
-        tasks = _tasks(parse_json(text, source))
-        verdicts = None if tasks is None else label_studio.parse_tasks(tasks, repairs, source)
-    else:
-        verdicts = _sheet_verdicts(_sheet(text, source), repairs)
-    if verdicts is None:
-        raise PartloopError(
-            f"{source} does not say who gave each answer; give a CSV with a `worker` column, "
-            "MTurk batch results or a Label Studio export"
-        )
-    _to_pixels([verdict for verdict in verdicts if verdict.fractions], source, _photo_folder(images))
-    answers = as_answers(verdicts, repairs)
-    if not answers:
-        raise PartloopError("; ".join([f"{source} holds no answer", *repairs.notes()]))
-    for note in repairs.notes():
-        log.warning("%s: %s", source.name, note)
-    return answers
-
-
-def _to_pixels(verdicts: Sequence[Verdict], source: Path, images: Path | None) -> None:
-    names = list(dict.fromkeys(verdict.image for verdict in verdicts if verdict.boxes and not verdict.size))
-    paths = dict(zip(names, locate_photos(names, source, images), strict=True))
-    if missing := [name for name, path in paths.items() if path is None]:
-        raise PartloopError(
-            f"boxes in {source} are fractions of the photo's size; put the photos beside it ({some(missing)})"
-        )
-    sizes = {name: photo_size(path) for name, path in paths.items() if path}
-    for verdict in verdicts:
-        if size := verdict.size or sizes.get(verdict.image):
-            verdict.boxes = [(category, geometry.scaled(box, *size)) for category, box in verdict.boxes]
-            verdict.size = size
-
-
-def _existing(path: Location) -> Path:
-    if not Path(path).exists():
-        raise PartloopError(f"{path} does not exist")
-    return Path(path)
-
-
-def _photo_folder(images: Location | None) -> Path | None:
-    if images is not None and not Path(images).is_dir():
-        raise PartloopError(f"{images} is not a folder of photos")
-    return None if images is None else Path(images)
-
-
-def _text(path: Path) -> str:
-    if remedy := _PACKED.get(path.suffix.lower()):
-        raise PartloopError(f"cannot read {path}: {remedy}")
-    if is_photo_name(path.name):
-        raise PartloopError(f"{path} is a photo; name its labels: {_KINDS}")
-    return read_text(path)
-
-
-def _is_json(text: str) -> bool:
-    return bool(re.match(r'\s*(\{\s*["\'}/]|\[\s*[\[\]{])', text))
-
-
-def _tasks(document: object) -> list[object] | None:
-    tasks = document if isinstance(document, list) else [document]
-    return tasks if tasks and label_studio.is_task(tasks[0]) else None
-
-
-def _sheet(text: str, path: Path) -> Sheet:
-    with reading(path):
-        sheet = Sheet(text, path, lambda keys: mturk.is_header(keys) or table_rows.is_header(keys))
-        if not sheet.keys and table_rows.is_retinanet(text):
-            sheet.assume_header(["image", "x1", "y1", "x2", "y2", "category"])
-    if not sheet.keys:
-        first = text.lstrip()[:100].partition("\n")[0].strip()
-        raise _NotLabelsError(
-            f"{path} is not {_KINDS}: {_COLUMNS}, but it starts with {first!r}"
-            if first
-            else f"{path} is empty"
-        )
-    return sheet
-
-
-def _sheet_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict] | None:
-    with reading(sheet.path, sheet):
-        if mturk.is_header(sheet.keys):
-            return mturk.read_verdicts(sheet, repairs)
-        return table.read_verdicts(sheet, repairs) if table_rows.has_workers(sheet) else None
-
-
-def _read_file(path: Path, draft: Draft) -> str:
-    """Returns the name of the format."""
-    if path.suffix.lower() == ".xml":
-        return _read_xml(path, draft)
-    text = _text(path)
-    if re.match(r"\s*<[?!a]", text):
-        return _read_xml(path, draft)
-    if path.suffix.lower() == ".json" or _is_json(text):
-        document = parse_json(text, path)
-        del text
-        if isinstance(document, dict) and "images" in document:
-            coco.read(document, path, draft)
-            return "COCO"
-        if visual_genome.is_objects(document):
-            visual_genome.read(document, path, draft)
-            return "Visual Genome"
-        if (tasks := _tasks(document)) is None:
-            raise _NotLabelsError(f'{path} is neither COCO, which lists "images", nor a Label Studio export')
-        add_to_draft(label_studio.parse_tasks(tasks, draft.repairs, path), path, draft)
-        return "Label Studio"
-    sheet = _sheet(text, path)
-    verdicts = _sheet_verdicts(sheet, draft.repairs)
-    with reading(path, sheet):
-        if verdicts is None:
-            table.read(sheet, draft)
-        else:
-            add_to_draft(verdicts, path, draft)
-    return "CSV"
-
-
-def _read_xml(path: Path, draft: Draft) -> str:
-    root = parse_xml(path)
-    if root.tag == "annotation":
-        voc.read(root, path, draft)
-        return "Pascal VOC"
-    if root.tag == "annotations":
-        cvat.read(root, path, draft)
-        return "CVAT"
-    raise _NotLabelsError(f"{path} is neither Pascal VOC nor CVAT XML: it starts with <{root.tag}>")
-
-
-def _yolo_files(path: Path) -> list[Path]:
-    suffix = path.suffix.lower()
-    if suffix in (".yaml", ".yml", ".names", ".data"):
-        if not (files := yolo.files_of_settings(path)):
-            raise PartloopError(f"found no YOLO label files for {path}")
-        return files
-    if suffix != ".txt":
-        return []
-    return [path] if yolo.is_label_file(path) else yolo.files_of_list(path)
-
-
-def _voc_image_set(path: Path) -> list[Path]:
-    """The files that ImageSets/Main/train.txt lists."""
-    sets = path.absolute().parent.parent
-    if sets.name != "ImageSets":
-        return []
-    stems = (re.sub(r"\s+(-1|0|1)$", "", line.strip()) for line in read_text(path).splitlines())
-    return [sets.parent / "Annotations" / f"{stem}.xml" for stem in stems if stem]
+        _read_folder(source, draft)
+    elif voc.is_image_set(source):
+        for file in voc.image_set(source):
+            if file.is_file():
+                read_file(file, draft)
+            else:
+                draft.repairs.add(Repair.NO_LABEL_FILE, file.stem)
+    elif not yolo.read_named(source, draft):
+        read_file(source, draft)
+    _order_classes(source, draft)
+    manifest.restore(draft)
+    return draft.finish(source, images)
 
 
 def _read_folder(root: Path, draft: Draft) -> None:
-    by_suffix = defaultdict(list)
-    for folder, names in walk(root):
-        # COCO's own download keeps captions and keypoints beside the boxes.
-        if any(name.startswith("instances_") for name in names):
-            names = [name for name in names if not name.startswith(("captions_", "person_keypoints_"))]
-        for name in names:
-            if (suffix := name[name.rfind(".") :].lower()) in (".json", ".xml", ".csv", ".tsv", ".txt"):
-                by_suffix[suffix].append(folder / name)
+    texts, others = _candidates(root)
     kinds = defaultdict(list)
-    if files := yolo.label_files(by_suffix.pop(".txt", [])):
+    image_sets = list(filter(voc.is_image_set, texts)) if others else []
+    if files := yolo_layout.label_files(sorted(set(texts).difference(image_sets)) if image_sets else texts):
         kinds["YOLO"] = files
-    for path in progress(
-        [path for paths in by_suffix.values() for path in paths], title="Reading", unit="file"
-    ):
+    splits = {
+        folder: split_of_path(folder.relative_to(root).parts) for folder in {path.parent for path in others}
+    }
+    for path in progress(others, title="Reading", unit="file"):
+        before, draft.folder_split = len(draft.entries), splits[path.parent]
         try:
-            kinds[_read_file(path, draft)].append(path)
-        except _NotLabelsError:
-            if path.name != "credits.csv":
-                draft.repairs.add(Repair.OTHER_FILE, path.name)
+            kind = read_file(path, draft)
+        except NotLabelsError:
+            draft.repairs.add(Repair.OTHER_FILE, path.name)
+            continue
+        kinds[kind].append(path)
+        if kind not in _FILE_A_PHOTO and (split := split_named(path.stem)):
+            for entry in list(draft.entries.values())[before:]:
+                entry.folder_split = split
         if len(kinds) > 1:
             examples = " and ".join(f"{kind} ({paths[0]})" for kind, paths in kinds.items())
             raise PartloopError(f"{root} holds both {examples}; name the file or folder to read")
-    if not kinds and (files := yolo.files_for_photos(root)):
-        return yolo.read(files, root, draft)
-    if not kinds:
-        raise PartloopError(f"found no labels in {root}; partloop reads {_KINDS}")
+    draft.folder_split = None
+    if not kinds and "images" in root.absolute().parts[-2:]:  # This is how data.yaml names a split.
+        kinds["YOLO"] = yolo_layout.label_files_below(yolo_layout.mirrored(root.absolute()))
+    if not any(kinds.values()):
+        raise PartloopError(f"found no labels in {root}; partloop reads {KINDS}")
     ((kind, paths),) = kinds.items()
     if kind == "YOLO":
-        yolo.read(paths, root, draft)
-    parts = dict.fromkeys(path.parent for path in paths) if kind in ("YOLO", "Pascal VOC") else paths
-    if len(parts) > 1:
+        yolo.read_folder(paths, root, draft)
+    elif kind in _FILE_A_PHOTO:
+        draft.one_file_per_photo = True
+        voc.apply_image_sets(image_sets, draft)
+    parts = dict.fromkeys(path.parent for path in paths) if kind in ("YOLO", *_FILE_A_PHOTO) else paths
+    if len(parts) > 1 and not all(entry.split or entry.folder_split for entry in draft.entries.values()):
         for part in parts:
-            draft.repairs.add(Repair.JOINED, str(part.relative_to(root)))
+            draft.repairs.add(Repair.JOINED, os.path.relpath(part, root))
 
 
-def _order_voc_classes(source: Path, draft: Draft) -> None:
-    """VOC has no class ids: they come from a list of classes, or else from the alphabet."""
+def _candidates(root: Path) -> tuple[list[Path], list[Path]]:
+    """The .txt files below `root`, and the other files that may hold labels."""
+    texts, others = [], []
+    for folder, names in walk(root):
+        if folder != root and manifest.is_export(folder):
+            manifest.refuse_unfinished(folder)
+        # COCO's own download keeps captions, keypoints and unlabelled photos beside the boxes.
+        if any(name.startswith("instances_") for name in names):
+            names = [
+                name
+                for name in names
+                if not name.startswith(("captions_", "person_keypoints_", "image_info_"))
+            ]
+        for name in names:
+            if (suffix := name[name.rfind(".") :].lower()) == ".txt":
+                texts.append(folder / name)
+            elif suffix in _SUFFIXES and not (name in _COMPANIONS and not _has_photo(name, names)):
+                others.append(folder / name)
+    return texts, others
+
+
+def _has_photo(name: str, names: list[str]) -> bool:
+    """`notes.json` beside `notes.jpg` is that photo's labels."""
+    return sum(other.startswith(name.rpartition(".")[0] + ".") for other in names) > 1
+
+
+def _order_classes(source: Path, draft: Draft) -> None:
+    """VOC and LabelMe have no class ids: they come from a list of classes, or else from the alphabet."""
     entries = list(draft.entries.values())
-    if entries and entries[0].label_file and entries[0].label_file.suffix.lower() == ".xml":
+    if entries and entries[0].label_file and entries[0].label_file.suffix.lower() != ".txt":
         used = {annotation.category for entry in entries for annotation in entry.annotations}
         lists = class_lists(entries[0].home, source if source.is_dir() else source.parent)
-        draft.declare(next((names for _, names in lists if used.intersection(names) or not used), []))
+        names = next((names for _, names in lists if used.intersection(names) or not used), [])
+        draft.declare([name for name in names if name in used or name not in ("__ignore__", "_background_")])
         draft.declare(sorted(used))

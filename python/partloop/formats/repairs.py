@@ -15,7 +15,8 @@ class Repair(Enum):
     OUTSIDE = "dropped {n} {boxes} lying outside the photo"
     REPEATED = "dropped {n} repeated {boxes}"
     ENCLOSED = "read {n} rotated or outlined {shapes} as the upright box around each"
-    NOT_A_BOX = "left out {n} {shapes} of a kind that gives no box"
+    NOT_A_BOX = "left out {n} {shapes} of a kind that gives no box, such as a point, a line or a brush mask"
+    NOT_NEGATIVE = "left out {n} {photos} whose shapes gave no box, as they may hold an object"
     ORPHAN = "dropped {n} {boxes} on images that the file does not list"
     UNLABELLED = "left out {n} {photos} that nobody has labelled"
     REJECTED = "left out {n} rejected, skipped or blank {answers}"
@@ -32,11 +33,24 @@ class Repair(Enum):
     NO_LABEL_FILE = "left out {n} {photos} with no label file; an empty file marks a photo with no object"
     BACKGROUND = "took {n} {photos} with no label file to hold no object, as Ultralytics does"
     NO_CLASS_NAMES = "found no data.yaml, classes.txt or obj.names, so the classes are named by their ids"
+    NO_NAME = "left out {n} {boxes} with no name"
+    NO_SPLIT = "did not find {n} listed {splits}"
+    UNLISTED = "passed over {n} label {files} that no split lists"
+    TRACK_ID = "took the whole number after {n} {boxes} for a track id"
+    NO_PROBABILITY = "gave a probability of 1 to {n} {boxes} whose score is not a probability"
+    OTHER_SUFFIX = "found {n} {photos} under another suffix than the labels give"
     JOINED = "read {n} sets of labels as one; name one of them to read it alone"
     OTHER_FILE = "passed over {n} {files} holding no labels"
 
 
-_NOUNS = {f"{noun}s": noun for noun in ("shape", "photo", "answer", "name", "row", "file")} | {"boxes": "box"}
+_NOUNS = {f"{noun}s": noun for noun in ("shape", "photo", "answer", "name", "row", "file", "split")}
+_NOUNS["boxes"] = "box"
+
+
+def counted(count: int, noun: str) -> str:
+    """As in "1 box" and "2 boxes"."""
+    plural = f"{noun}es" if noun.endswith("x") else f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{count} {noun if count == 1 else plural}"
 
 
 def some(names: list[str]) -> str:

@@ -156,6 +156,34 @@ class Sheet(Place):
         return size_of(*map(self.number, sides))
 
 
+class MemorySheet(Sheet):
+    """A table that a program holds. Its numbers have a decimal point, and its rows count from 0."""
+
+    def __init__(self, columns: dict[str, list[object]]) -> None:
+        self.path, self.line, self._decimal_mark = Path("the table"), 0, "."
+        self.titles = list(columns)
+        self.keys = list(map(column_key, self.titles))
+        self._columns = list(columns.values())
+
+    def rows(self) -> Iterator[list[str]]:
+        for line, cells in enumerate(zip(*self._columns, strict=True)):
+            self.line, self.at = line, f"row {line} (counting from 0)"
+            if any(row := list(map(cell_text, cells))):
+                yield row
+        self.at = ""
+
+    def learn_decimal_mark(self, columns: Sequence[int]) -> None:
+        """It is known."""
+
+
+def cell_text(cell: object) -> str:
+    """Empty for None and for the missing values of NumPy and pandas."""
+    if isinstance(cell, str):
+        return cell.strip()
+    text = str(cell)
+    return "" if text in ("None", "nan", "<NA>", "NaT") else text
+
+
 def as_text(cell: str) -> str:
     """Undoes the guard that `csv_bytes` puts before a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

@@ -9,8 +9,9 @@ from partloop.formats.geometry import are_fractions
 from partloop.formats.parsing import is_true, number, parse_json
 from partloop.formats.repairs import Repairs
 from partloop.formats.sheet import NO_VALUE, Sheet, as_text
+from partloop.formats.submissions import Submission
+from partloop.formats.subsets import one_split, split_named
 from partloop.formats.table_rows import CLASS_ID, IGNORE, WORKER, box_rows, layout_of
-from partloop.formats.verdicts import Verdict
 
 _CREDIT_KEYS = [["author"], ["licence", "license"], ["licenceurl", "licenseurl"], ["page"]]
 
@@ -25,45 +26,52 @@ def _are_fractions(boxes: list[Box], sheet: Sheet) -> bool:
     return fractions
 
 
-def read_verdicts(sheet: Sheet, repairs: Repairs) -> list[Verdict]:
+def read_submissions(sheet: Sheet, repairs: Repairs) -> list[Submission]:
     worker = sheet.column(*WORKER) or 0
-    verdicts: dict[tuple[str, str, str], Verdict] = {}
+    submissions: dict[tuple[str, str, str], Submission] = {}
     named = False
     for row in box_rows(sheet, repairs):
         who = as_text(row.cells[worker])
         if not who:
-            raise ValueError(f"the {sheet.titles[worker]} cell is empty; every answer needs its worker")
+            raise ValueError(f"this answer has no worker: the {sheet.titles[worker]} cell is empty")
         key = row.image, row.category, who
-        if (verdict := verdicts.get(key)) is None:
-            verdict = verdicts[key] = Verdict(intern(row.image), intern(who), [], row.size, row.category)
+        if (submission := submissions.get(key)) is None:
+            submission = submissions[key] = Submission(
+                intern(row.image), intern(who), [], row.size, row.category
+            )
         if row.box:
-            verdict.boxes.append((row.category, row.box))
+            submission.boxes.append((row.category, row.box))
         named = named or bool(row.category)
-    found = list(verdicts.values())
-    if named and any(not verdict.asked and not verdict.boxes for verdict in found):
+    found = list(submissions.values())
+    if named and any(not submission.asked and not submission.boxes for submission in found):
         # "No object" with no category: each person looked for all of them at once.
-        whole: dict[tuple[str, str], Verdict] = {}
+        whole: dict[tuple[str, str], Submission] = {}
         for part in found:
-            look = Verdict(part.image, part.worker, size=part.size)
+            look = Submission(part.image, part.worker, size=part.size)
             whole.setdefault((part.image, part.worker), look).boxes += part.boxes
         found = list(whole.values())
-    if _are_fractions([box for verdict in found for _, box in verdict.boxes], sheet):
-        for verdict in found:
-            verdict.fractions = True
+    if _are_fractions([box for submission in found for _, box in submission.boxes], sheet):
+        for submission in found:
+            submission.fractions = True
     return found
 
 
 def read(sheet: Sheet, draft: Draft) -> None:
-    extra = {key: sheet.column(key) for key in ("probability", "checked", "disputed", "path", "categories")}
+    extra = {key: sheet.column(key) for key in ("checked", "disputed", "path", "categories", "modellabelled")}
+    extra |= {"probability": sheet.column("probability"), "split": sheet.column("split", "subset", "set")}
     extra |= {"ignore": sheet.column(*IGNORE), "id": sheet.column(*CLASS_ID)}
     credit_columns = [sheet.column(*keys) for keys in _CREDIT_KEYS]
     columns = {key: column for key, column in extra.items() if column is not None}
-    home, split = sheet.path.parent, sheet.path.stem
+    home, subset = sheet.path.parent, sheet.path.stem
     ids: dict[str, float] = {}
     entries, absent, all_absent = {}, dict[str, dict[str, float]](), set()
     for row in box_rows(sheet, draft.repairs):
         cell = {key: row.cells[column] for key, column in columns.items()}
-        entry = entries[row.image] = draft.photo(row.image, home, split, row.size)
+        entry = entries[row.image] = draft.photo(row.image, home, subset, row.size)
+        if split := cell.get("split"):
+            entry.split = one_split(entry.split, split_named(split))
+        if cell.get("modellabelled"):
+            entry.model_labelled |= is_true(cell["modellabelled"])
         sure = _probability(cell.get("probability", ""))
         if row.category:
             known = cell.get("id", "")

@@ -11,7 +11,18 @@ from partloop.formats.sheet import csv_bytes
 
 _CORNERS = ("x1", "y1", "x2", "y2")
 _CREDIT = ("author", "licence", "licence_url", "page")
-_OPTIONAL = ("ignore", "width", "height", *_CREDIT, "path", "checked", "disputed", "categories")
+_OPTIONAL = (
+    "ignore",
+    "width",
+    "height",
+    *_CREDIT,
+    "path",
+    "split",
+    "model_labelled",
+    "checked",
+    "disputed",
+    "categories",
+)
 
 
 def is_partial(photo: LabelledPhoto, categories: list[str]) -> bool:
@@ -28,7 +39,7 @@ def _is_disputed(annotation: Annotation) -> bool:
 
 
 def document(labels: Labels, paths: Sequence[str]) -> bytes:
-    """`paths` holds the way to each photo that its name does not lead to."""
+    """`paths` holds each photo's path, if its name does not lead to it."""
     ids = {name: str(index) for index, name in enumerate(labels.categories)}
     rows: list[dict[str, str]] = []
     for photo, path in zip(labels.photos, paths, strict=True):
@@ -36,6 +47,8 @@ def document(labels: Labels, paths: Sequence[str]) -> bytes:
         if photo.width and photo.height:
             shared |= {"width": str(photo.width), "height": str(photo.height)}
         shared |= zip(_CREDIT, astuple(photo.credit), strict=True) if photo.credit else ()
+        if photo.split or photo.model_labelled:
+            shared |= {"split": photo.split or "", "model_labelled": "1" * photo.model_labelled}
         own = [_positive(item, ids) for item in photo.annotations if not _is_disputed(item)]
         own = own or [_negative(photo, ids)]
         if photo.checked is not None and is_partial(photo, labels.categories):

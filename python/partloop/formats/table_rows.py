@@ -57,6 +57,19 @@ def is_header(keys: list[str]) -> bool:
     )
 
 
+def missing_columns(keys: list[str]) -> list[str]:
+    """What a table of answers lacks, by the usual names."""
+    present = set(keys)
+    missing = [names[0] for names in (_IMAGE, WORKER) if present.isdisjoint(names)]
+    if not any(present.issuperset(columns) for columns, _ in _LAYOUTS):
+        missing += (key for key in _LAYOUTS[0][0] if key not in present)
+    return missing
+
+
+def image_column(sheet: Sheet) -> int:
+    return sheet.column(*_IMAGE) or 0
+
+
 def is_retinanet(text: str) -> bool:
     """Whether this is RetinaNet's CSV, which has no header. Rows of left, top, width and height are not."""
     for line in filter(None, map(str.strip, text.splitlines())):
@@ -87,7 +100,7 @@ def layout_of(sheet: Sheet) -> Layout:
 def box_rows(sheet: Sheet, repairs: Repairs) -> Iterator[Row]:
     keys, to_box = layout_of(sheet)
     corners = [sheet.column(key) or 0 for key in keys]
-    image, category = sheet.column(*_IMAGE) or 0, sheet.column(*_CATEGORY, "name", *CLASS_ID)
+    image, category = image_column(sheet), sheet.column(*_CATEGORY, "name", *CLASS_ID)
     width = sheet.column("imagewidth", "imgwidth", "photowidth")
     height = sheet.column("imageheight", "imgheight", "photoheight")
     if width is None and "width" not in keys and not _repeats_box_sides(sheet, corners):

@@ -6,11 +6,11 @@ from typing import Any
 from partloop.formats.draft import Draft
 from partloop.formats.geometry import from_corner
 from partloop.formats.parsing import identifier, number, reading
+from partloop.formats.repairs import Repair
 
 
-def is_objects(document: Any) -> bool:
-    first = document[0] if isinstance(document, list) and document else None
-    return isinstance(first, dict) and "objects" in first and ("image_id" in first or "id" in first)
+def is_objects(item: dict[str, Any]) -> bool:
+    return "objects" in item and ("image_id" in item or "id" in item)
 
 
 def read(images: list[Any], path: Path, draft: Draft) -> None:
@@ -29,3 +29,5 @@ def read(images: list[Any], path: Path, draft: Draft) -> None:
                 first = names if isinstance(names, str) else next(iter(names), "")
                 if first.strip():
                     entry.add(first, box)
+                else:
+                    draft.repairs.add(Repair.NO_NAME, entry.name)

@@ -1,186 +1,180 @@
 """YOLO: a text file a photo, with a class id and the box's centre and size as fractions of the photo's."""
 
-import re
+import math
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import yaml
 
-from partloop.data.boxes import Box
 from partloop.data.labels import LabelledPhoto
-from partloop.formats import geometry
-from partloop.formats.class_lists import (
-    MAX_CLASSES,
-    class_lists,
-    is_class_list,
-    is_yaml,
-    read_classes,
-    read_yaml,
-)
-from partloop.formats.draft import Draft
-from partloop.formats.locate import name_parts, stem_of
-from partloop.formats.parsing import number, read_text, reading
+from partloop.errors import PartloopError
+from partloop.formats import manifest, yolo_layout
+from partloop.formats.class_lists import class_lists, is_class_list, is_yaml, read_classes, read_yaml
+from partloop.formats.draft import Draft, Entry
+from partloop.formats.locate import stem_of
+from partloop.formats.parsing import read_text, reading
 from partloop.formats.repairs import Repair
+from partloop.formats.subsets import one_split, split_of_path
+from partloop.formats.yolo_layout import Item, mirrored
+from partloop.formats.yolo_lines import Line, keypoint_values, parse_line, shape_of
 from partloop.photos import is_photo_name, walk
 
-_FIRST_LINE = re.compile(rb"\s*(#.*\s+)*[\d.e+]{1,30}([ \t,;]+-?[\d.][\d.,eE+-]{0,40}){4}")
-_NOT_LABELS = re.compile(r"readme|licen[cs]e|(train|val|valid|trainval|test|notes?)$", re.IGNORECASE)
+_SETTINGS_NAMES = ("data.yaml", "data.yml", "dataset.yaml", "obj.data")
 
 
-def _start(path: Path) -> bytes:
-    """The first characters, without a byte order mark or the zeros of UTF-16."""
-    with path.open("rb") as file:
-        return file.read(400).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").strip()
+def read_named(path: Path, draft: Draft) -> bool:
+    """Reads a data.yaml, obj.data, list of photos or label file. False if `path` is none of these."""
+    suffix = path.suffix.lower()
+    if suffix in (".yaml", ".yml", ".names", ".data"):
+        if yolo_layout.listed_splits(path):
+            _read(yolo_layout.items_of_settings(path, draft.repairs, named=True), path, draft)
+        elif files := yolo_layout.label_files_below(path.parent):
+            _read_unlisted(files, path, draft)
+        else:
+            raise PartloopError(f"found no YOLO label files for {path}")
+    elif suffix == ".txt" and yolo_layout.is_label_file(path):
+        _read([Item(path)], path, draft)
+    elif suffix == ".txt" and yolo_layout.is_photo_list(path):
+        items = yolo_layout.items_of_list(path, draft.repairs)
+        if not any(item.has_label for item in items):
+            return False
+        _read(items, path, draft)
+    else:
+        return False
+    return True
 
 
-def is_label_file(path: Path) -> bool:
-    return bool(_FIRST_LINE.match(_start(path)))
-
-
-def label_files(texts: Iterable[Path]) -> list[Path]:
-    """Of these .txt files, those in folders of labels, without class lists, photo lists and notes."""
-    folders = defaultdict(list)
-    for path in texts:
-        folders[path.parent].append(path)
-    found: list[Path] = []
-    for folder, paths in folders.items():
-        doubtful = {path for path in paths if is_class_list(path.name) or _NOT_LABELS.match(path.stem)}
-        in_labels = "labels" in (folder.name.lower(), folder.parent.name.lower())
-        # A few files tell what a folder holds; empty ones, which are negatives, do not.
-        starts = filter(None, map(_start, paths))
-        sample = [start for _, start in zip(range(20), starts, strict=False)]
-        if any(map(_FIRST_LINE.match, sample)) or (in_labels and not sample):
-            found += (
-                path
-                for path in paths
-                if path not in doubtful or is_label_file(path) or (in_labels and not _start(path))
-            )
-    return found
-
-
-def files_of_settings(path: Path) -> list[Path]:
-    """The label files of the splits in a data.yaml, or else all of those beside it."""
-    settings = read_yaml(path) if is_yaml(path) else {}
-    found = []
-    with reading(path):
-        bases = [path.parent / settings.get("path", ""), path.parent]
-        for value in filter(None, map(settings.get, ("train", "val", "test"))):
-            for split in [value] if isinstance(value, str) else value:
-                # Roboflow writes ../train/images for ./train/images.
-                spellings = (split.replace("\\", "/").removeprefix("../"), split)
-                for place in (base / spelling for spelling in spellings for base in bases):
-                    files = files_of_list(place) if place.is_file() else _below(_labels_folder(place))
-                    found += files
-                    if files:
-                        break
-    return list(dict.fromkeys(found)) or _below(path.parent)
-
-
-def files_of_list(path: Path) -> list[Path]:
-    """The label files of the photos that a train.txt lists."""
-    found = []
-    for line in filter(None, map(str.strip, read_text(path).splitlines())):
-        *folders, name = name_parts(line)
-        if not is_photo_name(name):
-            return []
-        tails = [path.parent.joinpath(*folders[start:][:32]) for start in range(min(len(folders), 32) + 1)]
-        places = [Path("/", *folders), *tails] if line.startswith("/") else tails
-        files = (at / f"{stem_of(name)}.txt" for place in places for at in (_labels_folder(place), place))
-        found += [file for file in [next(filter(Path.is_file, files), None)] if file]
-    return found
-
-
-def files_for_photos(folder: Path) -> list[Path]:
-    """The label files that mirror a folder of photos, which is how data.yaml names a split."""
-    return _below(_labels_folder(folder.absolute())) if "images" in folder.absolute().parts[-2:] else []
-
-
-def _swap(folder: Path, old: str, new: str) -> Path:
-    parts = list(folder.parts)
-    if old in parts:
-        parts[len(parts) - 1 - parts[::-1].index(old)] = new
-    return Path(*parts)
-
-
-def _labels_folder(photos: Path) -> Path:
-    return _swap(photos, "images", "labels")
-
-
-def _below(root: Path) -> list[Path]:
-    return label_files(
-        folder / name for folder, names in walk(root) for name in names if name[-4:].lower() == ".txt"
-    )
-
-
-def read(files: list[Path], source: Path, draft: Draft) -> None:
-    named = (
-        read_classes(source)
-        if source.is_file() and source not in files and is_class_list(source.name)
-        else []
-    )
-    folders = defaultdict(list)
+def read_folder(files: list[Path], root: Path, draft: Draft) -> None:
+    """Reads what the folder's data.yaml lists, or if that finds nothing, all of its label `files`."""
+    settings = _settings_file(root)
+    if settings and manifest.has_own_val(manifest.load(settings.parent)):
+        settings = None  # Its lists are for Ultralytics, and lack any photo that was added since.
+    items = yolo_layout.items_of_settings(settings, draft.repairs, named=False) if settings else []
+    if not (settings and items):
+        _read_unlisted(files, root, draft)
+        return
+    _read(items, settings, draft)
+    listed = {str(item.label) for item in items}
     for path in files:
-        folders[path.parent].append(path)
-    for folder, paths in folders.items():
-        root = source if source.is_dir() else source.parent
+        if os.path.abspath(path) not in listed:  # noqa: PTH100 - links must stay as they are
+            draft.repairs.add(Repair.UNLISTED, str(path.relative_to(root)))
+
+
+def _settings_file(root: Path) -> Path | None:
+    """In the folder, or in the one folder that wraps everything, as in many a ZIP."""
+    for level, names in walk(root):
+        usual = [level / name for name in names if name.lower() in _SETTINGS_NAMES]
+        others = [level / name for name in names if is_yaml(Path(name))]
+        for path in usual or (others if len(others) == 1 else []):
+            if yolo_layout.listed_splits(path):
+                return path
+        if sum(child.is_dir() and child.name[0] != "." for child in level.iterdir()) != 1:
+            break
+    return None
+
+
+def _read_unlisted(files: list[Path], source: Path, draft: Draft) -> None:
+    """With a data.yaml, Ultralytics defines a photo in images/ that has no label file as a negative."""
+    root = source if source.is_dir() else source.parent
+    items = [Item(path) for path in files]
+    stems = {(path.parent, path.stem.casefold()) for path in files}
+    folders = dict.fromkeys(path.parent for path in files)
+    for top in (folder for folder in folders if folders.keys().isdisjoint(folder.parents)):
+        photos = mirrored(top.absolute(), "labels", "images")
+        if photos != top.absolute() and any(is_yaml(path) for path, _ in class_lists(top, root)):
+            for folder, names in walk(photos):
+                home = top / folder.relative_to(photos)
+                for name in filter(is_photo_name, names):
+                    if (home, stem_of(name).casefold()) not in stems:
+                        items.append(Item(home / f"{stem_of(name)}.txt", False, folder / name))
+    draft.one_file_per_photo = True
+    for entry in _read(items, source, draft):
+        if entry.home.is_relative_to(root):
+            entry.folder_split = split_of_path(entry.home.relative_to(root).parts)
+
+
+def _read(items: list[Item], source: Path, draft: Draft) -> list[Entry]:
+    root = source if source.is_dir() else source.parent
+    is_list = source.is_file() and is_class_list(source.name) and not yolo_layout.is_label_file(source)
+    named = read_classes(source) if is_list else []
+
+    @cache
+    def classes(folder: Path) -> tuple[Path | None, tuple[str, ...], Path | None]:
+        """The list of classes for a folder of labels, its names, and the data.yaml."""
         lists = [(source, named)] if named else list(class_lists(folder, root))
         origin, names = lists[0] if lists else (None, [])
         draft.declare(names)
-        settings = next((read_yaml(path) for path, _ in lists if is_yaml(path)), {})
-        highest = -1
-        for path in paths:
-            entry = draft.photo(path.stem, folder)
-            entry.fractions, entry.name_is_stem, entry.label_file = True, True, path
-            with reading(path) as place:
-                for line_number, line in enumerate(read_text(path).splitlines(), 1):
-                    if not (line := line.partition("#")[0].strip()):
-                        continue
-                    place.at = f"line {line_number}"
-                    index, box, outlined = _parse_line(line, "kpt_shape" in settings)
-                    if names and index >= len(names):
-                        raise ValueError(f"class {index} is not among the {len(names)} that {origin} names")
-                    entry.add(names[index] if names else str(index), box)
-                    highest = max(highest, index)
-                    if outlined:
-                        draft.repairs.add(Repair.ENCLOSED, path.name)
         if not names:
-            draft.declare([str(index) for index in range(highest + 1)])
             draft.repairs.add(Repair.NO_CLASS_NAMES, str(folder))
-        if source.suffix.lower() != ".txt":
-            _add_photos_without_file(folder, paths, draft, background=bool(settings))
+        return origin, tuple(names), next(filter(is_yaml, (source, *(path for path, _ in lists))), None)
 
-
-def _parse_line(line: str, has_keypoints: bool) -> tuple[int, Box, bool]:
-    words = line.replace(", ", " ").replace(";", " ").split()
-    index, *values = map(number, words if len(words) > 1 else line.split(","))
-    if len(values) < 4:
-        raise ValueError("expected a class id, then the box's centre x, centre y, width and height")
-    if not (index.is_integer() and 0 <= index < MAX_CLASSES):
-        raise ValueError(f"{index:g} is not a class id")
-    outlined = len(values) >= 6 and len(values) % 2 == 0 and not has_keypoints
-    if max(values if outlined else values[:4]) > 2:
-        raise ValueError(
-            "YOLO boxes are fractions of the photo's size, from 0 to 1, but these look like pixels"
+    entries, lines = [], defaultdict[Path | None, list[tuple[Entry, int, Line]]](list)
+    for item in items:
+        home = item.label.parent
+        entry = draft.photo(item.photo.name if item.photo else item.label.stem, home)
+        entry.split = one_split(entry.split, item.split)
+        if entry.label_file:
+            continue
+        entries.append(entry)
+        entry.fractions, entry.name_is_stem, entry.label_file = True, not item.photo, item.label
+        entry.path_hint = str(item.photo or "")
+        settings = classes(home)[2]
+        if item.has_label:
+            lines[settings] += ((entry, *numbered) for numbered in _lines(item.label))
+        else:
+            draft.repairs.add(Repair.BACKGROUND, entry.name)
+    highest, predicted = -1, False
+    for settings, found in lines.items():
+        keypoints = _keypoints(settings, found)
+        with reading("") as place:
+            for entry, line_number, line in found:
+                place.at = f"{entry.label_file}, line {line_number}"
+                origin, names, _ = classes(entry.home)
+                if names and line.class_id >= len(names):
+                    raise ValueError(
+                        f"class {line.class_id} is not among the {len(names)} that {origin} names"
+                    )
+                box, probability, outlined = shape_of(line, keypoints)
+                name = names[line.class_id] if names else str(line.class_id)
+                entry.add(name, box, 1.0 if probability is None else probability)
+                highest = highest if names else max(highest, line.class_id)
+                predicted |= probability is not None
+                if outlined:
+                    draft.repairs.add(Repair.ENCLOSED, entry.name)
+                elif len(line.values) == 5 and probability is None:
+                    draft.repairs.add(Repair.TRACK_ID, entry.name)
+    draft.declare([str(index) for index in range(highest + 1)])
+    for entry in entries:
+        # Only predictions have probabilities.
+        entry.model_labelled = predicted and (
+            not entry.annotations or any(item.probability < 1 for item in entry.annotations)
         )
-    return int(index), geometry.around(values) if outlined else geometry.from_centre(*values[:4]), outlined
+    return entries
 
 
-def _add_photos_without_file(folder: Path, labelled: list[Path], draft: Draft, background: bool) -> None:
-    """Ultralytics' layout defines them as having no object. In any other, nobody may have looked."""
-    photos = _swap(folder.absolute(), "labels", "images")
-    background = background and photos != folder.absolute()
-    stems = {path.stem.casefold() for path in labelled}
-    for name in next(walk(photos), (photos, []))[1]:
-        stem = stem_of(name)
-        if is_photo_name(name) and stem.casefold() not in stems and not (folder / f"{stem}.txt").exists():
-            draft.repairs.add(Repair.BACKGROUND if background else Repair.NO_LABEL_FILE, name)
-            if background:
-                draft.photo(name, folder)
+def _lines(path: Path) -> list[tuple[int, Line]]:
+    found = []
+    with reading(path) as place:
+        for line_number, text in enumerate(read_text(path).splitlines(), 1):
+            if text := text.partition("#")[0].strip():
+                place.at = f"line {line_number}"
+                found.append((line_number, parse_line(text)))
+    return found
+
+
+def _keypoints(settings: Path | None, lines: list[tuple[Entry, int, Line]]) -> int | None:
+    if settings and (shape := read_yaml(settings).get("kpt_shape")):
+        with reading(settings):
+            return math.prod(map(int, shape))
+    with reading(next((entry.label_file for entry, _, line in lines if len(line.values) > 5), "")):
+        return keypoint_values([line for *_, line in lines], settings is not None)
 
 
 def document(photo: LabelledPhoto, ids: Mapping[str, int]) -> bytes:
-    """Without the regions to ignore, for which YOLO has no word."""
+    """Without the regions to ignore, which YOLO cannot mark. Predictions end with their probability."""
     assert photo.width and photo.height
     lines = []
     for annotation in photo.annotations:
@@ -188,16 +182,19 @@ def document(photo: LabelledPhoto, ids: Mapping[str, int]) -> bytes:
             x1, y1, x2, y2 = annotation.box
             x, width = (x1 + x2) / 2 / photo.width, (x2 - x1) / photo.width
             y, height = (y1 + y2) / 2 / photo.height, (y2 - y1) / photo.height
-            lines.append(f"{ids[annotation.category]} {x:.8f} {y:.8f} {width:.8f} {height:.8f}\n")
+            is_unsure = photo.model_labelled and any(item.probability < 1 for item in photo.annotations)
+            end = f" {annotation.probability:.4f}\n" if is_unsure else "\n"
+            lines.append(f"{ids[annotation.category]} {x:.8f} {y:.8f} {width:.8f} {height:.8f}{end}")
     return "".join(lines).encode()
 
 
-def settings_document(categories: list[str]) -> bytes:
+def settings_document(categories: list[str], splits: Mapping[str, str]) -> bytes:
+    """A data.yaml. `splits` has the folder or the list of each split that has photos."""
     settings = {
-        "train": "images",
-        "val": "images",
+        "train": None,
+        "val": None,
+        **splits,
         "nc": len(categories),
         "names": dict(enumerate(categories)),
     }
-    advice = "# `val` is the training photos again; point it at other photos before you trust a score.\n"
-    return (advice + yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)).encode()
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()

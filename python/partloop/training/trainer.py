@@ -47,7 +47,7 @@ class Trainer(detector.Trainer):
         warm_start: Model | PathLike | None = None,
     ) -> Training:
         """The result's `held_out` is not rescored."""
-        labels = as_labels(labels)
+        labels = as_labels(labels, purpose="train")
         training = super().fit(labels, categories, warm_start)
         return self.add_context(training, labels) if self.context else training
 
