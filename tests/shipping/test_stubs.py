@@ -35,7 +35,9 @@ def differences(body, compiled, prefix):
                 yield f"{prefix}.{name} takes {taken}, not {written}"
 
 
-@pytest.mark.parametrize("stub", sorted(Path(partloop.__file__).parent.glob("_[a-z]*.pyi")), ids=lambda s: s.stem)
+@pytest.mark.parametrize(
+    "stub", sorted(Path(partloop.__file__).parent.glob("_[a-z]*.pyi")), ids=lambda s: s.stem
+)
 def test_the_stub_describes_the_module(stub):
     module = import_module(f"partloop.{stub.stem}")
     assert list(differences(ast.parse(stub.read_text()).body, module, stub.stem)) == []

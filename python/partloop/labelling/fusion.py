@@ -1,10 +1,12 @@
 """Label fusion: the answers, the photos' priors and the detector's votes become one label a question."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median_high
 
 from partloop.consensus import Consensus, Evidence, Verdict, merge_answers
-from partloop.data.labels import Key
+from partloop.data.labels import Answer, Key
 from partloop.data.predictions import Predictions
 from partloop.data.tasks import OWNER, Response, current_answers, is_model
 
@@ -61,6 +63,15 @@ def fuse(
         detections={key: [(one.box, one.probability) for one in found] for key, found in votes.items()},
         model_workers={answer.worker for answer in answers if is_model(answer.worker)},
     )
-    consensus = merge_answers(answers, options.method, evidence, min_tasks=options.min_tasks)
+    consensus = merge_answers(
+        answers, options.method, evidence, min_tasks=min(options.min_tasks, _median_tasks(answers))
+    )
     used = {key: priors[key] for key in consensus.verdicts if key in priors}
     return MergedLabels(consensus, used, len(responses), options)
+
+
+def _median_tasks(answers: Sequence[Answer]) -> int:
+    """The highest `min_tasks` that keeps half of the crowd's answers. Early on, nobody has given many."""
+    workers = [one.worker for one in answers if one.worker != OWNER and not is_model(one.worker)]
+    tasks = Counter(workers)
+    return median_high(tasks[worker] for worker in workers) if workers else 0

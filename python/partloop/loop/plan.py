@@ -152,10 +152,12 @@ def _unsettled(number: int, consensus: Consensus, tally: Tally) -> list[Key]:
         key
         for key, request in tally.requests.items()
         if request.round <= number and request.total <= tally.responses[request.task.id]
-        if tally.answers[key] < MOST_ANSWERS and key in consensus.verdicts
-        if not consensus.verdicts[key].settled
+        if 0 < tally.answers[key] < MOST_ANSWERS
     ]
-    return sorted(keys, key=lambda key: -consensus.verdicts[key].doubt)
+    # A question has no verdict while `min_tasks` leaves out all who answered it.
+    verdicts = {key: consensus.verdicts.get(key) for key in keys}
+    doubts = {key: one.doubt if one else 1.0 for key, one in verdicts.items() if not (one and one.settled)}
+    return sorted(doubts, key=lambda key: -doubts[key])
 
 
 def plan_wave(number: int, limits: Mapping[str, int], consensus: Consensus, tally: Tally) -> list[Request]:

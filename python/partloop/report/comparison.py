@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from partloop.data.boxes import Floats
+from partloop.data.scores import NO_DETECTOR
 from partloop.report.charts import Chart, Line, Scale, bar_chart, colour, line_chart
 from partloop.report.data import RoundRow, Run
 from partloop.report.html import render
@@ -147,9 +148,7 @@ def _why_empty(run: Run) -> str:
     if not run.rounds:
         return f"no round could run ({run.stopped})" if run.stopped else "no round could run"
     last = run.rounds[-1]
-    return f"no scores, from {last.answers} answers and {last.positives} positives" + (
-        "; few workers gave enough answers to count as experts" if run.experts else ""
-    )
+    return f"no scores, from {last.answers} answers and {last.positives} positives"
 
 
 def _set_ups(runs: Sequence[Run]) -> list[_SetUp]:
@@ -162,16 +161,23 @@ def _set_ups(runs: Sequence[Run]) -> list[_SetUp]:
     ]
 
 
+def _mean(row: RoundRow, score: str) -> float:
+    """A category with no detector counts as 0, or a set-up would gain by failing on the hardest."""
+    untrained = sum(one.unscored == NO_DETECTOR for one in row.categories.values())
+    scored = sum(one.result is not None for one in row.categories.values())
+    return (getattr(row.mean, score, 0.0) or 0.0) * (scored / (scored + untrained) if untrained else 1)
+
+
 def _other_f(_: Run, row: RoundRow) -> float:
-    return (row.mean and row.mean.other_f) or 0.0
+    return _mean(row, "other_f")
 
 
 def _ap(_: Run, row: RoundRow) -> float:
-    return (row.mean and row.mean.ap) or 0.0
+    return _mean(row, "ap")
 
 
 def _f(_: Run, row: RoundRow) -> float:
-    return row.mean.f if row.mean else 0.0
+    return _mean(row, "f")
 
 
 def _answers(run: Run, row: RoundRow) -> float:
