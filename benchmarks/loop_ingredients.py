@@ -17,6 +17,7 @@ import numpy as np
 from benchmarks.loop import DISHES, SETTINGS, label_errors, watching_training
 
 import partloop
+from partloop.backbone import DEFAULT_PATCHES
 from partloop.data.labels import Labels
 from partloop.labelling.patch_classifier import PatchClassifier
 from partloop.labelling.priors import Priors
@@ -66,6 +67,8 @@ def measure(names, seed, options, truth, folder):
     for name in names:
         with ExitStack() as stack:
             trained_on = stack.enter_context(watching_training(trainings))
+            # The lowest resolution, at which many seeds are affordable.
+            stack.enter_context(patch("partloop.loop.train.choose_patches", return_value=DEFAULT_PATCHES))
             if name in REMOVALS:
                 stack.enter_context(REMOVALS[name]())
             project = partloop.Project.create(folder / name, **settings | CHANGES.get(name, {}))

@@ -70,9 +70,12 @@ def test_photos_that_become_test_photos_leave_training_first(folder, drawn, tmp_
     write_labels(Labels(truth.categories, tests), tmp_path / "tests")
     change(folder, "test", str(tmp_path / "tests"))
 
+    with Project(folder) as project:
+        assert names.isdisjoint(photo.name for photo in project.export(tmp_path / "out.json").photos)
     status = play(folder, 1)
     assert f"{len(names)} of the project's photos are in the test set" in caplog.text
     assert status.rounds == before and status.newest_model.measured_by == "test set"
+    read_labels(tmp_path / "tests").photos[0].path.unlink()
     first, second = play(folder, 2).rounds
     assert first.basis != second.basis
     assert [earlier is None for _, earlier in trainings] == [True, False]

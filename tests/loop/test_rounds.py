@@ -4,12 +4,14 @@ import json
 import signal
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
 import partloop
 from partloop import PartloopError, Project
 from partloop.formats import csv_bytes, read_labels, write_labels
+from partloop.loop import run
 
 KILLED_AT = """
 import os, pkgutil, signal, sys
@@ -151,3 +153,40 @@ def test_the_demo_learns_and_leaves_its_results(tmp_path, cli):
     assert len(list((tmp_path / "demo" / "detections").iterdir())) == 12
     assert "simulated" in (tmp_path / "demo" / "report.html").read_text()
     assert "not empty" in cli("demo", tmp_path).stderr
+
+
+def test_a_round_reads_each_response_once_and_does_no_slow_work_in_a_transaction(new_project, monkeypatch):
+    project, rows, steps = new_project(), [], Counter()
+    query = project.store.query
+
+    def counted(sql, *values):
+        found = query(sql, *values)
+        rows.extend(found if "FROM responses" in sql else ())
+        return found
+
+    def watch(name):
+        def watched(*arguments):
+            assert not project.store._db.in_transaction
+            steps[name] += 1
+            return step(*arguments)
+
+        step = getattr(run, name)
+        monkeypatch.setattr(run, name, watched)
+
+    monkeypatch.setattr(project.store, "query", counted)
+    for name in (
+        "collect",
+        "Priors",
+        "make_batch",
+        "merge",
+        "train",
+        "save_model",
+        "analyse",
+        "refresh_report",
+    ):
+        watch(name)
+    project.run(1, threads=1)
+    assert len(rows) == project.status().answers
+    assert steps["merge"] == steps["make_batch"]
+    assert steps["Priors"] == steps["train"] == steps["refresh_report"] == 1
+    assert project.store.labels().responses == len(rows)

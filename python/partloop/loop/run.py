@@ -73,7 +73,7 @@ class Run:
         self._project, self._threads, self._on_round = project, threads, on_round
         self._settings, self._store = project.settings, project.store
         self._options = project.fusion_options()
-        self._categories = self._options.categories
+        self._categories, self._listed = self._options.categories, set(self._options.categories)
         self._inputs = Inputs(project.settings, project.folder)
         self._inputs.check()
         backbone = self._inputs.open_backbone(threads)
@@ -160,9 +160,13 @@ class Run:
         )
 
     def _leave_out_test_photos(self) -> tuple[str, ...]:
+        last = self._store.newest_model().inputs
+        before = set(last.test_photos)
+        # Those stay out even if the test set has lost its copies since.
+        known = before if last.test == self._inputs.test_digest else set()
         photos = self._photos.items() if self._inputs.test else ()
-        names = tuple(name for name, photo in photos if self._collector.test_copy(photo))
-        if new := [name for name in names if name not in self._store.newest_model().inputs.test_photos]:
+        names = tuple(name for name, photo in photos if name in known or self._collector.test_copy(photo))
+        if new := [name for name in names if name not in before]:
             log.warning(
                 "%d of the project's photos are in the test set, such as %s. They are left out of training.",
                 *(len(new), new[0]),
@@ -202,7 +206,7 @@ class Run:
     # Plan
 
     def _is_usable(self, key: Key) -> bool:
-        return key[0] in self._photos and key[1] in self._categories
+        return key[0] in self._photos and key[1] in self._listed
 
     def _requests(self) -> list[RequestState]:
         """Without those about a removed category, a lost photo or a test photo."""
@@ -226,7 +230,10 @@ class Run:
         active = [category for category in self._categories if category not in reasons]
         if active:
             self._collect(number)
-        askable = plan.askable(settings, number, active, self._candidates(number), tally)
+        # Imported suggestions wait until they are asked about, however many rounds that takes.
+        candidates = self._candidates(number)
+        candidates.update({key: number for key in self._imported if key in candidates})
+        askable = plan.askable(settings, number, active, candidates, tally)
         chosen = plan.Plan([], {})
         if any(askable.values()):
             answers = self._answers(responses)

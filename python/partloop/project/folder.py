@@ -110,7 +110,7 @@ def create_folder(folder: Path, choices: Mapping[str, Any], examples: Path | Non
         if value is not None
     }
     settings = checked_settings(chosen)
-    Inputs(settings, Path()).check()
+    Inputs(settings, Path(), is_new=True).check()
     if examples:
         read_labels_of(examples, settings.categories)
     folder.mkdir(parents=True, exist_ok=True)

@@ -22,8 +22,13 @@ _BACKGROUND = ("street", "living room", "dinner table")
 
 
 class Inputs:
-    def __init__(self, settings: Settings, base: Path) -> None:
-        self._settings, self._base = settings, base
+    """Each is opened when it is first used, and raises PartloopError if it is unusable.
+
+    Relative paths start from `base`. A project that `is_new` is refused for faults that a run passes over.
+    """
+
+    def __init__(self, settings: Settings, base: Path, *, is_new: bool = False) -> None:
+        self._settings, self._base, self._is_new = settings, base, is_new
 
     def _path(self, text: str) -> Path:
         return self._base / Path(text).expanduser()
@@ -92,9 +97,10 @@ class Inputs:
         path = self._path(self._settings.test)
         labels = read_labels_of(path, self._settings.categories)
         if lost := lost_photos(labels):
-            raise PartloopError(
-                f"{len(lost)} of the test photos in {path} cannot be found, such as {lost[0]}"
-            )
+            fault = f"{len(lost)} of the test photos in {path} cannot be found, such as {lost[0]}"
+            if self._is_new or not any(photo.path for photo in labels.photos):
+                raise PartloopError(fault)
+            log.warning("%s. The scores leave them out.", fault)
         boxed = {found.category for photo in labels.photos for found in photo.annotations if not found.ignore}
         labels.categories = [name for name in labels.categories if name in boxed]
         if not labels.categories:

@@ -1,6 +1,6 @@
 """Reading a project. Nothing here takes its lock or loads a network, so all of it works during a run."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,14 +65,17 @@ def unlabelled(photos: Iterable[Photo], folder: Path) -> Iterator[LabelledPhoto]
         yield LabelledPhoto(photo.name, path, photo.width, photo.height, credit=photo.credit, group=group)
 
 
-def confirmed_labels(project: ProjectFolder, merged: MergedLabels | None = None) -> Labels:
-    """The labels to export: none that was set aside or only assumed, and none of a test photo."""
-    store, merged = project.store, merged or merged_labels(project)
+def confirmed_labels(project: ProjectFolder, test_photos: Collection[str] = ()) -> Labels:
+    """The labels to export: none that was set aside or only assumed, and none of a test photo.
+
+    test_photos: any besides those that the last run found.
+    """
+    store, merged = project.store, merged_labels(project)
     photos = unlabelled(store.photos().values(), project.photo_folder)
     labels = label_set(project.class_names(), photos, merged, store.ignored_regions())
     if aside := merged.count_set_aside():
         labels.notes.append(f"{aside} doubtful labels are left out; `partloop review` settles them.")
-    tests = store.test_photos()
+    tests = {*store.test_photos(), *test_photos}
     if count := sum(photo.name in tests for photo in labels.photos):
         labels.notes.append(f"{count} photos are left out because the test set has them.")
         labels.photos = [photo for photo in labels.photos if photo.name not in tests]
