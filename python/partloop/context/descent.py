@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from partloop.context.regions import Floats, Regions
+from partloop.context.regions import Regions
+from partloop.data.pooling import Float32s
 
 _BATCH_PHOTOS = 32
 _WARM_UP = 0.1
@@ -26,13 +27,13 @@ def batches(regions: Regions, steps: int, random: np.random.Generator) -> Iterat
 class Adam:
     """AdamW (Loshchilov and Hutter 2019), whose rate rises briefly and then falls linearly to zero."""
 
-    def __init__(self, parameters: Sequence[Floats], steps: int, rate: float, decay: float) -> None:
+    def __init__(self, parameters: Sequence[Float32s], steps: int, rate: float, decay: float) -> None:
         self._parameters, self._steps, self._rate, self._decay = parameters, steps, rate, decay
         self._means = [np.zeros_like(values) for values in parameters]
         self._squares = [np.zeros_like(values) for values in parameters]
         self._step = 0
 
-    def update(self, gradients: Sequence[Floats]) -> None:
+    def update(self, gradients: Sequence[Float32s]) -> None:
         """Changes the parameters in place, and spoils `gradients`."""
         done = (self._step + 0.5) / self._steps
         self._step += 1

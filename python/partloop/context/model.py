@@ -18,7 +18,6 @@ from partloop.backbone import Backbone, FeatureCache, open_backbone
 from partloop.context.aliases import class_indices
 from partloop.context.pairwise import Field
 from partloop.context.regions import (
-    Floats,
     Pooling,
     Regions,
     contested_pooling,
@@ -28,7 +27,7 @@ from partloop.context.regions import (
 )
 from partloop.context.unary import Unary
 from partloop.data.labels import Labels
-from partloop.data.pooling import as_shares
+from partloop.data.pooling import Float32s, as_shares
 from partloop.errors import PartloopError
 from partloop.formats import as_labels
 from partloop.photos import photo_size
@@ -53,7 +52,7 @@ class Network:
     unary: Unary
     field: Field | None
 
-    def scores(self, regions: Regions, threads: int = 1) -> Floats:
+    def scores(self, regions: Regions, threads: int = 1) -> Float32s:
         random = np.random.default_rng(0)
         scores = []
         for first in range(0, regions.photos, _PHOTOS_AT_ONCE):
@@ -87,7 +86,7 @@ class ContextModel:
     def _pooling(self, network: Network) -> Pooling:
         return pooling_of(self.paper, network.field is not None)
 
-    def classify(self, photo: str | os.PathLike[str] | NDArray[np.uint8], boxes: ArrayLike) -> Floats:
+    def classify(self, photo: str | os.PathLike[str] | NDArray[np.uint8], boxes: ArrayLike) -> Float32s:
         """For each box of a photo (a path, or RGB pixels), the probability of each of `classes`."""
         corners = np.asarray(boxes, np.float32)
         if corners.size and not (
@@ -103,7 +102,7 @@ class ContextModel:
         shares = as_shares(corners, size)
         unknown = np.zeros(len(shares), np.intp), np.zeros(len(shares), np.float32)
         regions = Regions.join([(shares, self._pooling(self.network)(grid, shares), *unknown)])
-        probabilities: Floats = softmax(self.network.scores(regions), axis=1)
+        probabilities: Float32s = softmax(self.network.scores(regions), axis=1)
         return probabilities
 
     def evaluate(self, labels: Labels, cache: FeatureCache | None = None) -> Accuracy:

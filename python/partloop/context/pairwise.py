@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from partloop import _context
-from partloop.context.regions import Floats, Indices
+from partloop.context.regions import Indices
 from partloop.context.unary import normal
+from partloop.data.pooling import Float32s
 
 _TEMPERATURE = 0.5
 
@@ -19,11 +20,11 @@ class Field:
     factored: bool
     iterations: int
     samples: int
-    weights: Sequence[Floats]
+    weights: Sequence[Float32s]
     """own, other, geometry and output."""
 
     def problem(
-        self, starts: Indices, boxes: Floats, unary: Floats, random: np.random.Generator
+        self, starts: Indices, boxes: Float32s, unary: Float32s, random: np.random.Generator
     ) -> _context.Problem:
         noise = None
         if self.samples:
@@ -37,7 +38,7 @@ class Field:
 class Pairwise:
     """The trainable form of g, in which a class's rows of weights are linear in the class's vector."""
 
-    def __init__(self, vectors: Floats, factored: bool, width: int, random: np.random.Generator) -> None:
+    def __init__(self, vectors: Float32s, factored: bool, width: int, random: np.random.Generator) -> None:
         self._vectors = vectors
         inputs = vectors.shape[1]
         if factored:
@@ -50,16 +51,16 @@ class Pairwise:
             own = normal(random, 1, inputs, width)
         self.parameters = [own, normal(random, 1, inputs, width), geometry, output]
 
-    def weights(self) -> list[Floats]:
+    def weights(self) -> list[Float32s]:
         own, other, *rest = self.parameters
         return [self._vectors @ own, self._vectors @ other, *rest]
 
-    def gradients(self, of_weights: list[Floats]) -> list[Floats]:
+    def gradients(self, of_weights: list[Float32s]) -> list[Float32s]:
         own, other, *rest = of_weights
         return [self._vectors.T @ own, self._vectors.T @ other, *rest]
 
 
-def one_hot(classes: int) -> Floats:
+def one_hot(classes: int) -> Float32s:
     """Orthonormal class vectors. They are rotated to be dense, so that Adam moves them as it does words."""
     gaussian = np.random.default_rng(0).standard_normal((max(classes, 300), classes))
     return np.linalg.qr(gaussian)[0].T.astype(np.float32)

@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 from partloop._context import MAX_REGIONS
 from partloop.backbone import FeatureCache
 from partloop.data.labels import LabelledPhoto, Labels
-from partloop.data.pooling import as_shares, cell_weights, means_under
+from partloop.data.pooling import Float32s, as_shares, cell_weights, means_under
 from partloop.errors import PartloopError
 from partloop.formats.readable import readable_photos
 from partloop.photos import photo_size
 
-Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
-Pooling = Callable[[Floats, Floats], Floats]
+Pooling = Callable[[Float32s, Float32s], Float32s]
 """From a (rows, cols, channels) grid and boxes as shares of the photo, a row of features for each box."""
 
 _ROI_BINS = 2
@@ -28,11 +27,11 @@ _LEAST_CLAIM = 0.02
 class Regions:
     starts: Indices
     """Photo p has the rows starts[p]:starts[p + 1] of the other arrays."""
-    boxes: Floats
+    boxes: Float32s
     """As shares of the photo's width and height."""
-    features: Floats
+    features: Float32s
     classes: Indices
-    weights: Floats
+    weights: Float32s
     """How much each region counts in training."""
 
     @property
@@ -40,7 +39,7 @@ class Regions:
         return len(self.starts) - 1
 
     @staticmethod
-    def join(photos: list[tuple[Floats, Floats, Indices, Floats]]) -> "Regions":
+    def join(photos: list[tuple[Float32s, Float32s, Indices, Float32s]]) -> "Regions":
         """From each photo's boxes, features, classes and weights."""
         boxes, features, classes, weights = zip(*photos, strict=True)
         starts = np.cumsum([0, *map(len, boxes)])
@@ -52,19 +51,19 @@ class Regions:
         rows = np.arange(starts[-1]) + np.repeat(self.starts[photos] - starts[:-1], counts)
         return Regions(starts, self.boxes[rows], self.features[rows], self.classes[rows], self.weights[rows])
 
-    def targets(self, classes: int) -> Floats:
+    def targets(self, classes: int) -> Float32s:
         """One-hot rows, weighted so that the loss is a mean."""
         targets = np.zeros((len(self.classes), classes), np.float32)
         targets[np.arange(len(targets)), self.classes] = self.weights / max(self.weights.sum(), 1)
         return targets
 
 
-def mean_pooling(grid: Floats, boxes: Floats) -> Floats:
+def mean_pooling(grid: Float32s, boxes: Float32s) -> Float32s:
     """The mean under each box, followed by the box's own size and place."""
     return _with_places(means_under(grid, boxes), boxes)
 
 
-def contested_pooling(grid: Floats, boxes: Floats) -> Floats:
+def contested_pooling(grid: Float32s, boxes: Float32s) -> Float32s:
     """The same, but a cell goes mostly to the smallest box on it: a table is not the pizza that it holds."""
     weights = cell_weights(grid, boxes)
     weights *= weights / np.maximum(weights.sum(axis=0), 1e-9) + _LEAST_CLAIM
@@ -72,11 +71,11 @@ def contested_pooling(grid: Floats, boxes: Floats) -> Floats:
     return _with_places(weights @ grid.reshape(-1, grid.shape[2]), boxes)
 
 
-def _with_places(features: Floats, boxes: Floats) -> Floats:
+def _with_places(features: Float32s, boxes: Float32s) -> Float32s:
     return np.hstack([features, np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-4)), boxes])
 
 
-def roi_pooling(grid: Floats, boxes: Floats) -> Floats:
+def roi_pooling(grid: Float32s, boxes: Float32s) -> Float32s:
     """Girshick's ROI pooling: the greatest value in each of 2 x 2 bins, rounded outwards to whole cells."""
     rows, cols, channels = grid.shape
 
@@ -113,7 +112,7 @@ def regions_of(
     if not work:
         raise PartloopError(f"the labels have no boxes of {', '.join(list(class_of)[:5]) or 'any class'}")
 
-    def pool(photo: LabelledPhoto, path: Path) -> list[tuple[Floats, Floats, Indices, Floats]]:
+    def pool(photo: LabelledPhoto, path: Path) -> list[tuple[Float32s, Float32s, Indices, Float32s]]:
         objects = photo.annotations
         grid = cache.get(path, patches, threads=1).grid
         boxes = as_shares([item.box for item in objects], _size(photo, path))

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from partloop import _context
 from partloop.context.descent import Adam, batches, step_count
 from partloop.context.pairwise import Field, Pairwise
-from partloop.context.regions import Floats, Regions
+from partloop.context.regions import Regions
+from partloop.data.pooling import Float32s
 
 _FOLDS = 3
 _WIDTH = 32
@@ -22,14 +23,14 @@ class Sightings:
     """One photo's detections, by models that did not train on it."""
 
     categories: list[int]
-    log_odds: Floats
-    boxes: Floats
+    log_odds: Float32s
+    boxes: Float32s
     """As shares of the photo's width and height."""
     right: NDArray[np.bool_]
-    weights: Floats
+    weights: Float32s
     """How sure `right` is; 0 where it is unknown."""
 
-    def shifts(self, weights: Sequence[Floats]) -> Floats:
+    def shifts(self, weights: Sequence[Float32s]) -> Float32s:
         return _context.shifts(weights, self.categories, self.log_odds, self.boxes)
 
 
@@ -45,13 +46,13 @@ class Rescorer:
             rows.append((photo.boxes[chosen], unary, classes[chosen], photo.weights[chosen]))
         self._regions = Regions.join(rows)
 
-    def cross_validate(self) -> list[Floats]:
+    def cross_validate(self) -> list[Float32s]:
         """Each photo's shifts in log odds, by weights that were fitted without it."""
         folds = np.random.default_rng(self._seed).permutation(len(self._photos)) % _FOLDS
         weights = [self.fit(folds != fold) for fold in range(_FOLDS)]
         return [photo.shifts(weights[fold]) for photo, fold in zip(self._photos, folds, strict=True)]
 
-    def fit(self, allowed: NDArray[np.bool_] | bool = True) -> list[Floats]:
+    def fit(self, allowed: NDArray[np.bool_] | bool = True) -> list[Float32s]:
         """The weights of g. f is the detector's calibrated log odds, and stays as it is."""
         random = np.random.default_rng(self._seed)
         regions = self._regions.take(np.flatnonzero(allowed & (np.diff(self._regions.starts) > 1)))

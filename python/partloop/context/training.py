@@ -15,10 +15,11 @@ from partloop.context.aliases import class_indices, in_own_spelling, resolve
 from partloop.context.descent import Adam, batches, step_count
 from partloop.context.model import ContextModel, Network, pooling_of
 from partloop.context.pairwise import Field, Pairwise, one_hot
-from partloop.context.regions import Floats, Regions, regions_of
+from partloop.context.regions import Regions, regions_of
 from partloop.context.unary import Unary
 from partloop.context.words import unit, word_vectors
 from partloop.data.labels import Labels
+from partloop.data.pooling import Float32s
 from partloop.errors import PartloopError
 from partloop.formats import as_labels
 from partloop.runtime.progress import progress
@@ -99,7 +100,7 @@ def train(
     return ContextModel(classes, aliases, paper, patches, cache.backbone, network, alone)
 
 
-def class_vectors(classes: list[str], pairwise: str, file: Path | None) -> Floats | None:
+def class_vectors(classes: list[str], pairwise: str, file: Path | None) -> Float32s | None:
     if pairwise == "words":
         words = word_vectors(classes, file)
         # Most of what all names share is taken away, so that what tells them apart is learnt as quickly.
@@ -108,7 +109,7 @@ def class_vectors(classes: list[str], pairwise: str, file: Path | None) -> Float
 
 
 def fit(
-    regions: Regions, classes: int, vectors: Floats | None, recipe: Recipe, seed: int, threads: int = 1
+    regions: Regions, classes: int, vectors: Float32s | None, recipe: Recipe, seed: int, threads: int = 1
 ) -> Network:
     """With no `vectors`, f alone. One seed gives f the same start, batches and dropout either way."""
     random, pair_random = np.random.default_rng(seed).spawn(2)
@@ -121,7 +122,7 @@ def fit(
     def field(pairwise: Pairwise) -> Field:
         return Field(recipe.factored, recipe.iterations, recipe.samples, pairwise.weights())
 
-    def mask(share: float, *shape: int) -> Floats:
+    def mask(share: float, *shape: int) -> Float32s:
         return (random.random(shape, np.float32) >= share) * np.float32(1 / (1 - share))
 
     title = "Training with context" if pairwise else "Training without context"

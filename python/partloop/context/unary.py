@@ -7,24 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from partloop.context.regions import Floats
+from partloop.data.pooling import Float32s
 
 
-def normal(random: np.random.Generator, deviation: float, *shape: int) -> Floats:
+def normal(random: np.random.Generator, deviation: float, *shape: int) -> Float32s:
     return deviation * random.standard_normal(shape, np.float32)
 
 
 @dataclass(frozen=True, slots=True)
 class Unary:
-    mean: Floats
-    gain: Floats
-    first: Floats
-    first_bias: Floats
-    second: Floats
-    second_bias: Floats
+    mean: Float32s
+    gain: Float32s
+    first: Float32s
+    first_bias: Float32s
+    second: Float32s
+    second_bias: Float32s
 
     @staticmethod
-    def untrained(features: Floats, hidden: int, classes: int, random: np.random.Generator) -> "Unary":
+    def untrained(features: Float32s, hidden: int, classes: int, random: np.random.Generator) -> "Unary":
         sample = features[:: 1 + len(features) // 20_000]
         deviation = sample.std(axis=0)
         inputs = features.shape[1]
@@ -38,22 +38,22 @@ class Unary:
         )
 
     @property
-    def parameters(self) -> list[Floats]:
+    def parameters(self) -> list[Float32s]:
         return [self.first, self.first_bias, self.second, self.second_bias]
 
-    def scores(self, features: Floats) -> Floats:
+    def scores(self, features: Float32s) -> Float32s:
         return self.forward(features)[0]
 
     def forward(
-        self, features: Floats, input_mask: Floats | int = 1, hidden_mask: Floats | int = 1
-    ) -> tuple[Floats, Callable[[Floats], list[Floats]]]:
+        self, features: Float32s, input_mask: Float32s | int = 1, hidden_mask: Float32s | int = 1
+    ) -> tuple[Float32s, Callable[[Float32s], list[Float32s]]]:
         """The scores, and a function from their gradient to the parameters'. The masks are for dropout."""
         inputs: NDArray[Any] = (features - self.mean) * self.gain * input_mask
         sums = inputs @ self.first + self.first_bias
         passed: NDArray[Any] = (sums > 0).astype(sums.dtype) * hidden_mask
         hidden = sums * passed
 
-        def backward(gradient: Floats) -> list[Floats]:
+        def backward(gradient: Float32s) -> list[Float32s]:
             inner = gradient @ self.second.T * passed
             return [inputs.T @ inner, inner.sum(axis=0), hidden.T @ gradient, gradient.sum(axis=0)]
 

@@ -13,7 +13,7 @@ from partloop.formats.parsing import reading
 from partloop.formats.repairs import some
 from partloop.photos import content_hash, photo_header, read_photo
 from partloop.runtime.files import write_atomically
-from partloop.runtime.outputs import is_kept, release
+from partloop.runtime.outputs import EXPORT_NAME, is_kept, release
 from partloop.runtime.progress import progress
 
 _SUFFIXES = {"JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp", "TIFF": ".tif", "BMP": ".bmp"}
@@ -61,7 +61,7 @@ def check_folder(out: Path, format: str) -> dict[str, str | None]:
         return {}
     if is_kept(out) or (out / ".partloop-kept").exists():  # The latter is the mark of version 0.1.0.
         raise PartloopError(f"a project has read labels from {out}; name a new folder, or delete it")
-    with reading(out / manifest.NAME):
+    with reading(out / EXPORT_NAME):
         if earlier["format"] != format:
             raise PartloopError(f"{out} holds an export as {earlier['format']}; name another folder")
         ours = {name: mark for name, mark in earlier["files"].items() if _is_inside(out, name)}
@@ -85,7 +85,7 @@ def write_folder(
             raise PartloopError(f"{folder} is a link that leads out of {out}; name a new folder")
         folder.mkdir(parents=True, exist_ok=True)
     # Listed without hashes, the files mark the export as unfinished, and may be replaced by a second try.
-    write_atomically(out / manifest.NAME, manifest.document(format, dict.fromkeys([*ours, *files]), photos))
+    write_atomically(out / EXPORT_NAME, manifest.document(format, dict.fromkeys([*ours, *files]), photos))
     for name in ours.keys() & _ENTRY_POINTS:
         (out / name).unlink(missing_ok=True)
     for name, item in progress(files.items(), title="Writing", unit="file"):
@@ -103,7 +103,7 @@ def write_folder(
         name: hashlib.sha256(item).hexdigest() if isinstance(item, bytes) else None
         for name, item in files.items()
     }
-    write_atomically(out / manifest.NAME, manifest.document(format, marks, photos))
+    write_atomically(out / EXPORT_NAME, manifest.document(format, marks, photos))
 
 
 def _differs(path: Path, mark: str) -> bool:

@@ -18,7 +18,6 @@ from partloop.formats.parsing import number, parse_json, read_text, reading, siz
 from partloop.photos import content_hash
 from partloop.runtime.outputs import EXPORT_NAME
 
-NAME = EXPORT_NAME
 VERSION = 2
 _LABEL_SUFFIXES = (".json", ".xml", ".txt", ".yaml")
 
@@ -42,12 +41,12 @@ def document(format: str, files: dict[str, str | None], photos: dict[str, dict[s
 
 
 def is_export(folder: Path) -> bool:
-    return (folder / NAME).is_file()
+    return (folder / EXPORT_NAME).is_file()
 
 
 def load(folder: Path) -> dict[str, Any]:
     """The manifest of an exported folder, or {} for any other folder."""
-    path = folder / NAME
+    path = folder / EXPORT_NAME
     if not is_export(folder):
         return {}
     content = parse_json(read_text(path), path)
@@ -65,7 +64,7 @@ def refuse_unfinished(source: Path) -> None:
     """Raises PartloopError if `source` is, or lies in, an export that was stopped before its end."""
     source = Path(os.path.abspath(source))  # noqa: PTH100 - links must stay as they are
     for folder in filter(is_export, (source, *source.parents[:3])):
-        with reading(folder / NAME):
+        with reading(folder / EXPORT_NAME):
             files = load(folder)["files"]
             # An export lists its files first, and adds the label files' hashes last.
             unwritten = [name for name, mark in files.items() if not mark and name.endswith(_LABEL_SUFFIXES)]
@@ -90,7 +89,7 @@ def restore(draft: Draft) -> None:
             folder, place, content = export_of(entry.home)
             key = f"{place}/{entry.label_file.name}"
             if content:
-                with reading(folder / NAME):
+                with reading(folder / EXPORT_NAME):
                     if known := content["photos"].get(key):
                         _restore(entry, known, content["files"].get(key), has_own_val(content))
 

@@ -16,12 +16,12 @@ from partloop.formats.recognise import KINDS, NotLabelsError, read_file
 from partloop.formats.repairs import Repair
 from partloop.formats.subsets import Purpose, choose_splits, split_named, split_of_path, totals
 from partloop.photos import walk
+from partloop.runtime.files import PathLike
 from partloop.runtime.progress import progress
 from partloop.runtime.project_files import is_project
 
 log = logging.getLogger(__name__)
 
-Location = str | os.PathLike[str]
 _SUFFIXES = (".json", ".jsonl", ".xml", ".csv", ".tsv", ".txt")
 _COMPANIONS = ("credits.csv", "label_config.xml", "notes.json")
 """Files that exports are known to hold beside their labels."""
@@ -29,11 +29,11 @@ _FILE_A_PHOTO = ("Pascal VOC", "LabelMe")
 
 
 def read_labels(
-    path: Location,
+    path: PathLike,
     *,
-    images: Location | None = None,
+    images: PathLike | None = None,
     every_annotator: bool = False,
-    ids: Location | None = None,
+    ids: PathLike | None = None,
 ) -> LabelFile:
     """Reads a label file, folder or ZIP of any known format, with all of its splits.
 
@@ -65,13 +65,13 @@ def read_labels(
 
 
 def as_labels(
-    labels: Labels | Location,
-    images: Location | None = None,
+    labels: Labels | PathLike,
+    images: PathLike | None = None,
     *,
     every_annotator: bool = False,
     purpose: Purpose | None = None,
     subsets: Collection[str] | None = None,
-    ids: Location | None = None,
+    ids: PathLike | None = None,
 ) -> Labels:
     """Labels as they are, or else read from their path, with the notes and a line of totals logged.
 

@@ -13,10 +13,11 @@ from partloop.formats import archive, coco_output, cvat_output, label_studio_out
 from partloop.formats.draft import UNNAMED
 from partloop.formats.folder import PhotoCopy, check_folder, write_folder
 from partloop.formats.folder_layouts import Layout
-from partloop.formats.readers import Location, as_labels
+from partloop.formats.readers import as_labels
 from partloop.formats.repairs import counted, some
 from partloop.formats.splitting import as_shares, assign_splits
 from partloop.photos import PhotoError, photo_size
+from partloop.runtime.files import PathLike
 from partloop.runtime.outputs import Kind, check_output, refuse_inputs, write_output
 from partloop.runtime.progress import progress
 
@@ -50,7 +51,7 @@ def format_for(out: Path, format: str | None) -> str:
     return format
 
 
-def check_destination(out: Path, format: str | None, inputs: Iterable[Location | None] = ()) -> str:
+def check_destination(out: Path, format: str | None, inputs: Iterable[PathLike | None] = ()) -> str:
     """`format_for`, which also raises PartloopError now if `write_labels` would refuse to replace `out`."""
     format = format_for(out, format)
     if _is_folder(out, format):
@@ -61,8 +62,8 @@ def check_destination(out: Path, format: str | None, inputs: Iterable[Location |
 
 
 def write_labels(
-    labels: Labels | Location,
-    out: Location,
+    labels: Labels | PathLike,
+    out: PathLike,
     format: str | None = None,
     *,
     split: Sequence[float] | None = None,

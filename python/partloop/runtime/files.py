@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 from partloop.errors import PartloopError
 
+PathLike = str | os.PathLike[str]
+
 
 def write_atomically(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
@@ -31,13 +33,17 @@ def is_stream(path: Path) -> bool:
     return is_descriptor or path.is_char_device() or path.is_fifo()
 
 
+def _followed(path: Path) -> Path:
+    return path.resolve() if path.is_symlink() else path
+
+
 def write_named(path: Path, content: bytes) -> None:
     """To a path that the user names, which may be a link, a pipe or a device."""
     if is_stream(path):
         with path.open("ab") as stream:
             stream.write(content)
     else:
-        write_atomically(path.resolve() if path.is_symlink() else path, content)
+        write_atomically(_followed(path), content)
 
 
 @contextmanager
@@ -56,6 +62,7 @@ def exclusively(path: Path, refusal: str) -> Iterator[BinaryIO]:
 
 def require_writable(path: Path) -> None:
     """Makes the file's folder, so that long work fails before it starts and not when it is saved."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(path.parent, os.W_OK):
-        raise PermissionError(f"{path.parent} is not writable")
+    folder = _followed(path).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"{folder} is not writable")

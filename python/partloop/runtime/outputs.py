@@ -14,14 +14,13 @@ from pathlib import Path
 
 from partloop.errors import PartloopError
 from partloop.photos import content_hash
-from partloop.runtime.files import is_stream, require_writable, write_named
+from partloop.runtime.files import PathLike, is_stream, require_writable, write_named
 
 LIST_NAME = ".partloop-files"
 EXPORT_NAME = ".partloop-export"
 PICTURE_MARK = b"Drawn by partloop"
 PAGE_MARK = b"<!doctype html>\n<!-- Written by partloop -->"
 _VERSION = 1
-Location = str | os.PathLike[str]
 
 
 class Kind(Enum):
@@ -37,20 +36,20 @@ class Kind(Enum):
     PAGE = "a report"
 
 
-def refuse_inputs(out: Path, inputs: Iterable[Location | None]) -> None:
+def refuse_inputs(out: Path, inputs: Iterable[PathLike | None]) -> None:
     """Raises PartloopError if `out` is one of `inputs`."""
     if out.exists() and any(given and Path(given).exists() and out.samefile(given) for given in inputs):
         raise PartloopError(f"{out} is an input, which this would overwrite; choose another name")
 
 
-def check_output(out: Path, kind: Kind, inputs: Iterable[Location | None] = ()) -> None:
+def check_output(out: Path, kind: Kind, inputs: Iterable[PathLike | None] = ()) -> None:
     """Raises PartloopError if `out` may not be written, and makes its folder. Call it before long work."""
     if is_stream(out):
         return
     refuse_inputs(out, inputs)
     if objection := _objection(out, kind):
         raise PartloopError(f"will not overwrite {out}: {objection}. Choose another name, or delete it first")
-    require_writable(out.resolve() if out.is_symlink() else out)
+    require_writable(out)
 
 
 def write_output(out: Path, kind: Kind, content: bytes) -> None:
