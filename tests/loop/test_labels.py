@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from collections import Counter
 
 import pytest
 from PIL import Image
 
 from partloop import Project
+from partloop.crowd.protocols import Outcome
 from partloop.data.labels import Annotation, Answer, LabelledPhoto, Labels
 from partloop.data.tasks import Action, Response, Task
 from partloop.formats import read_labels, write_labels
@@ -109,3 +111,37 @@ def test_a_moved_project_exports_only_what_people_confirmed(new_project, tmp_pat
     assert len(json.loads((tmp_path / "out.json").read_text())["images"]) == 24
     with Project(tmp_path / "moved") as moved:
         assert all(len(photo.checked) == 1 and photo.path.exists() for photo in moved.labels().photos)
+
+
+def test_an_export_is_split_and_an_import_leaves_out_the_held_out_splits(new_project, drawn, tmp_path, cli):
+    project = new_project()
+    project.import_labels(drawn / "test.json")
+    assert (
+        cli("export", project.folder, tmp_path / "out", "--format", "yolo", "--split", "60,20,20").exit_code
+        == 0
+    )
+    splits = Counter(photo.split for photo in read_labels(tmp_path / "out").photos)
+    assert splits == {"train": 6, "val": 2, "test": 2}
+    other = new_project("other")
+    other.import_labels(tmp_path / "out")
+    assert len(other.labels().photos) == 6
+
+
+def test_detections_are_imported_as_suggestions_and_never_as_labels(
+    new_project, drawn, tmp_path, cli, monkeypatch
+):
+    box, offered = [10.0, 20.0, 80.0, 90.0], {}
+    found = {"image": str(drawn / "test/pizza/000.jpg"), "width": 200, "height": 150}
+    found["detections"] = [{"label": "pizza", "box": box, "score": 0.4, "probability": 0.9}]
+    (tmp_path / "found.jsonl").write_text(json.dumps(found) + "\n")
+    project = new_project(crowd="me")
+    assert "1 photos as suggestions" in cli("import", project.folder, tmp_path / "found.jsonl").stdout
+    assert (project.labels().photos, project.store.answers()) == ([], [])
+
+    def ask(_, batch):
+        offered.update(batch.suggestions)
+        return Outcome.LATER
+
+    monkeypatch.setattr("partloop.web.crowd.WebCrowd.ask", ask)
+    project.run(1)
+    assert [(category, boxes) for (_, category), boxes in offered.items()] == [("pizza", (tuple(box),))]

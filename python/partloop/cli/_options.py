@@ -125,4 +125,7 @@ split = click.option(
     callback=_split_shares,
     help="Divide the photos in these shares, such as 80,10,10. Near copies stay together.",
 )
+ids = click.option(
+    "--ids", type=click.Path(exists=True, path_type=Path), help="The labels that COCO results refer to."
+)
 subsets = names("--subset", "The splits to use: train, val, test or all.")

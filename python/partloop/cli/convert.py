@@ -14,9 +14,7 @@ from partloop.cli import _options
 @_options.images
 @_options.split
 @_options.subsets
-@click.option(
-    "--ids", type=click.Path(exists=True, path_type=Path), help="The labels that COCO results refer to."
-)
+@_options.ids
 @click.option("--no-probabilities", is_flag=True, help="Write every box as certain.")
 @_options.seed
 def command(

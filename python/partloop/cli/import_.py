@@ -12,10 +12,19 @@ from partloop.cli._rounds import project_folder
 @project_folder
 @click.argument("labels", type=click.Path(exists=True, path_type=Path))
 @_options.images
+@_options.subsets
+@_options.ids
 @click.option(
     "--examples", is_flag=True, help="Take only the boxes: a photo may hold other categories, unboxed."
 )
-def command(folder: Path, labels: Path, images: Path | None, examples: bool) -> None:
+def command(
+    folder: Path,
+    labels: Path,
+    images: Path | None,
+    subset: list[str] | None,
+    ids: Path | None,
+    examples: bool,
+) -> None:
     """Add your own labels to a project. They are trusted, shown to workers, and used as hidden checks.
 
     A model's boxes, such as `partloop detect` writes, become suggestions that you accept or correct.
@@ -23,7 +32,9 @@ def command(folder: Path, labels: Path, images: Path | None, examples: bool) -> 
     from partloop.loop.project import Project
 
     with Project(folder) as project:
-        added, lost, suggested = project.import_labels(labels, examples=examples, images=images)
+        added, lost, suggested = project.import_labels(
+            labels, examples=examples, images=images, subsets=subset, ids=ids
+        )
     if added or not suggested:
         click.echo(f"Added {added} labels. The next `partloop run` trains on them.")
     if suggested:

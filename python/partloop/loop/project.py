@@ -1,6 +1,6 @@
 """A project, and all that users can do with one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -91,31 +91,46 @@ class Project(ProjectFolder):
         """The merged answers. Photos that were set aside, or only assumed to be negatives, are left out."""
         return queries.confirmed_labels(self)
 
-    def export(self, out: Path | str, format: str | None = None) -> Labels:
+    def export(
+        self,
+        out: Path | str,
+        format: str | None = None,
+        *,
+        split: Sequence[float] | None = None,
+        seed: int = 0,
+    ) -> Labels:
         """Write `labels()`, and return them. Photos that are lost are named in the result's `skipped`.
 
-        format: as for `write_labels`. By default the suffix decides.
+        format, split, seed: as for `write_labels`. By default the suffix decides the format.
 
         Raises PartloopError if there are no labels, or if `out` is a file that must not be replaced.
         """
         from partloop.project.exporting import export_labels
 
-        return export_labels(self, Path(out), format)
+        return export_labels(self, Path(out), format, split, seed)
 
     def import_labels(
-        self, path: Path | str, *, examples: bool = False, images: Path | None = None
+        self,
+        path: Path | str,
+        *,
+        examples: bool = False,
+        images: Path | None = None,
+        subsets: Collection[str] | None = None,
+        ids: Path | None = None,
     ) -> "Imported":
         """Add labels and their photos. People's labels are trusted; a model's become suggestions.
 
         examples: a photo says nothing about the categories that it has no box for.
         images: where the photos are, if not beside the labels.
+        subsets: the splits to take. By default val and test are left out.
+        ids: the labels that COCO results refer to.
 
         Raises PartloopError if the file cannot be read, or has none of the project's categories.
         """
         from partloop.project.importing import import_labels
 
         with self.locked():
-            return import_labels(self, Path(path), examples, images)
+            return import_labels(self, Path(path), examples, images=images, subsets=subsets, ids=ids)
 
     def review(self, count: int = 30) -> Reviewed:
         """Show the owner up to `count` labels in a browser, until they finish or press Ctrl-C."""

@@ -1,6 +1,6 @@
 """Writing a project's labels for other tools."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from partloop.data.labels import Labels
@@ -15,7 +15,9 @@ from partloop.sources import Collector, Photo
 from partloop.sources.folder import LocalFiles
 
 
-def export_labels(project: ProjectFolder, out: Path, format: str | None) -> Labels:
+def export_labels(
+    project: ProjectFolder, out: Path, format: str | None, split: Sequence[float] | None, seed: int
+) -> Labels:
     """See `Project.export`."""
     inputs, format = Inputs(project.settings, project.folder), format_for(out, format)
     refuse_inputs(out, inputs.places)
@@ -28,7 +30,7 @@ def export_labels(project: ProjectFolder, out: Path, format: str | None) -> Labe
     )
     labels.skipped = [photo.name for photo in labels.photos if photo.name not in usable]
     labels.photos = [photo for photo in labels.photos if photo.name in usable]
-    labels.skipped += write_labels(labels, out, format)
+    labels.skipped += write_labels(labels, out, format, split=split, seed=seed)
     return labels
 
 

@@ -112,7 +112,7 @@ def create_folder(folder: Path, choices: Mapping[str, Any], examples: Path | Non
     settings = checked_settings(chosen)
     Inputs(settings, Path(), is_new=True).check()
     if examples:
-        read_labels_of(examples, settings.categories)
+        read_labels_of(examples, settings.categories, purpose="train")
     folder.mkdir(parents=True, exist_ok=True)
     write_settings(folder / SETTINGS_FILE, moved_paths(chosen, Path(), folder))
 

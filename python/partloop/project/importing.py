@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from partloop.data.boxes import Box
 from partloop.data.labels import Annotation, Answer, Key, LabelledPhoto
@@ -31,10 +31,10 @@ class Imported(NamedTuple):
     """The photos that got a model's boxes as suggestions."""
 
 
-def import_labels(project: ProjectFolder, path: Path, examples: bool, images: Path | None) -> Imported:
+def import_labels(project: ProjectFolder, path: Path, examples: bool, **options: Any) -> Imported:
     """See `Project.import_labels`. Call it with the project locked."""
     store = project.store
-    labels = read_labels_of(path, project.settings.categories, images)
+    labels = read_labels_of(path, project.settings.categories, purpose="train", **options)
     photos = [photo for photo in labels.photos if photo.path]
     if not photos:
         raise PartloopError(

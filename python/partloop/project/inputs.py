@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from partloop.backbone import Backbone, open_backbone
 from partloop.data.labels import Answer, Labels
@@ -95,7 +96,7 @@ class Inputs:
         if not self._settings.test:
             return None
         path = self._path(self._settings.test)
-        labels = read_labels_of(path, self._settings.categories)
+        labels = read_labels_of(path, self._settings.categories, purpose="test")
         if lost := lost_photos(labels):
             fault = f"{len(lost)} of the test photos in {path} cannot be found, such as {lost[0]}"
             if self._is_new or not any(photo.path for photo in labels.photos):
@@ -150,9 +151,12 @@ def lost_photos(labels: Labels) -> list[str]:
     return [*labels.skipped, *(photo.name for photo in labels.photos if photo.path is None)]
 
 
-def read_labels_of(path: Path, categories: Sequence[str], images: Path | None = None) -> Labels:
-    """A file's labels for these categories, spelt as they are here. Other categories keep their boxes."""
-    labels = as_labels(path, images)
+def read_labels_of(path: Path, categories: Sequence[str], **options: Any) -> Labels:
+    """A file's labels for these categories, spelt as they are here. Other categories keep their boxes.
+
+    options: those of `as_labels`.
+    """
+    labels = as_labels(path, **options)
     ours = {name.casefold(): name for name in categories}
     spelling = {name: ours.get(name.casefold(), name) for name in labels.categories}
     if labels.categories == ["object"] and len(categories) == 1:
