@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from partloop.cli import main
+from partloop.errors import PartloopError
 from partloop.runtime.outputs import Kind, write_output
 
 ANSWERS = "image,worker,x1,y1,x2,y2,width,height\na.jpg,ann,1,1,9,9,20,20\n"
@@ -125,3 +126,10 @@ def test_two_users_write_into_one_folder_without_sharing_a_file(tmp_path, monkey
     assert all(path.read_bytes() == content for path, content in mine.items())
     write_output(tmp_path / "first.csv", Kind.LABELS, b"third")
     assert (tmp_path / "first.csv").read_bytes() == b"third"
+
+
+def test_saving_a_model_spares_a_label_file(hog_model, tmp_path):
+    before = contents(tmp_path)
+    with pytest.raises(PartloopError, match=r"will not overwrite search\.json"):
+        hog_model.save("search.json")
+    assert contents(tmp_path) == before

@@ -219,7 +219,7 @@ class PhotoFinder:
             own_folder_agrees = folders and key[0] == _fold(folders[-1]) and key[0] not in _PHOTO_FOLDERS
             if different and not own_folder_agrees and not _may_be_same_folder(*different):
                 return False
-            if different and self._is_elsewhere(key[0], str(path.parent), []):
+            if len(key) > 1 and self._is_elsewhere(key[0], str(path.parent), []):
                 return False
             if split and split_of_path(folders) not in (None, split):
                 return False
