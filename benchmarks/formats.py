@@ -6,8 +6,10 @@ The photos are absent, so this is the cost of the labels alone. Each reading run
 import argparse
 import json
 import multiprocessing
+import os
 import random
 import re
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -32,41 +34,34 @@ def random_labels(count):
     return Labels(CATEGORIES, photos)
 
 
-def write_cvat(labels, out):
-    box = '<box label="{}" xtl="{}" ytl="{}" xbr="{}" ybr="{}"/>'
-    images = (
-        f'<image name="{photo.name}" width="640" height="480">'
-        f"{''.join(box.format(item.category, *item.box) for item in photo.annotations)}</image>"
-        for photo in labels.photos
-    )
-    out.write_text(f"<annotations>{''.join(images)}</annotations>")
+def write_zip(labels, out):
+    write_labels(labels, out.with_suffix("") / "labels.json")
+    shutil.make_archive(out.with_suffix(""), "zip", out.with_suffix(""))
 
 
-def write_label_studio(labels, out):
-    def region(item):
-        x1, y1, x2, y2 = item.box
-        value = {"x": x1 / 6.4, "y": y1 / 4.8, "width": (x2 - x1) / 6.4, "height": (y2 - y1) / 4.8}
-        value["rectanglelabels"] = [item.category]
-        return {"original_width": 640, "original_height": 480, "value": value}
+def write_metadata(labels, out):
+    def row(photo):
+        boxes = [[x1, y1, x2 - x1, y2 - y1] for x1, y1, x2, y2 in (item.box for item in photo.annotations)]
+        objects = {"bbox": boxes, "category": [item.category for item in photo.annotations]}
+        return json.dumps({"file_name": photo.name, "objects": objects})
 
-    tasks = [
-        {"data": {"image": photo.name}, "annotations": [{"result": list(map(region, photo.annotations))}]}
-        for photo in labels.photos
-    ]
-    out.write_text(json.dumps(tasks))
+    out.write_text("\n".join(map(row, labels.photos)))
 
 
 WRITERS = {
     "COCO": ("coco.json", lambda labels, out: write_labels(labels, out, "coco")),
     "CSV": ("labels.csv", lambda labels, out: write_labels(labels, out, "csv")),
-    "CVAT": ("cvat.xml", write_cvat),
-    "Label Studio": ("tasks.json", write_label_studio),
+    "CVAT": ("cvat.xml", write_labels),
+    "Label Studio": ("tasks.json", lambda labels, out: write_labels(labels, out, "label-studio")),
+    "Hugging Face": ("metadata.jsonl", write_metadata),
+    "COCO in a ZIP": ("coco.zip", write_zip),
     "Pascal VOC": ("voc", lambda labels, out: write_labels(labels, out, "voc")),
     "YOLO": ("yolo", lambda labels, out: write_labels(labels, out, "yolo")),
 }
 
 
 def measure(path):
+    os.environ["PARTLOOP_CACHE"] = str(path.parent / "cache")
     start = time.perf_counter()
     count = len(read_labels(path).photos)
     seconds = time.perf_counter() - start

@@ -148,7 +148,10 @@ def test_an_export_that_filled_the_disk_is_refused_until_it_is_run_again(pairs, 
 def test_an_export_that_was_killed_is_refused(pairs, tmp_path):
     write_labels(pairs, tmp_path / "all.json")
     script = """import os, sys, partloop
-sys.addaudithook(lambda event, args: event == "open" and str(args[0]).endswith("5-48.txt") and os.kill(os.getpid(), 9))
+def kill(event, arguments):
+    if event == "open" and str(arguments[0]).endswith("5-48.txt"):
+        os.kill(os.getpid(), 9)
+sys.addaudithook(kill)
 partloop.write_labels("all.json", "out", "yolo")"""
     assert (
         subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=False).returncode

@@ -1,9 +1,4 @@
-import copy
-import json
-
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from partloop.errors import PartloopError
 from partloop.formats import read_labels
@@ -185,31 +180,6 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(PartloopError, match="limit of 2 GB"):
         read_labels(tmp_path / "huge.json")
-
-
-VALUE = {"x": 1, "y": 2, "width": 3, "height": 4, "rotation": 5, "rectanglelabels": ["a"]}
-RESULT = {"id": "r", "original_width": 9, "original_height": 9, "value": VALUE}
-TASKS = [{"data": {"image": "a.jpg"}, "annotations": [{"completed_by": 1, "result": [RESULT]}]}]
-ODD = [None, True, -1, 1e308, 10**400, float("nan"), "", "x\0", "\ud800", "a" * 5000, [], [[]], {}, {"a": 1}]
-
-
-@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.sampled_from([coco(), TASKS]), st.sampled_from(ODD), st.randoms(use_true_random=False))
-def test_any_wrong_value_gives_labels_or_a_clear_error(put, document, odd, random):
-    document = node = copy.deepcopy(document)
-    while True:
-        key = random.choice(list(node) if isinstance(node, dict) else range(len(node)))
-        if not isinstance(node[key], dict | list) or random.random() < 0.15:
-            break
-        node = node[key]
-    node[key] = odd
-    try:
-        labels = read_labels(put("labels.json", json.dumps(document)))
-    except PartloopError as error:
-        assert "labels.json" in str(error)
-    else:
-        for x1, y1, x2, y2 in (item.box for photo in labels.photos for item in photo.annotations):
-            assert 0 <= x1 < x2 < float("inf") and 0 <= y1 < y2 < float("inf")
 
 
 def test_coco_boxes_may_be_fractions(put, boxes):

@@ -2,8 +2,10 @@
 
 import base64
 import json
+import random
 
 import pytest
+import yaml
 
 from partloop.errors import PartloopError
 from partloop.formats import as_labels, csv_bytes, read_answers, read_labels
@@ -32,7 +34,8 @@ def test_cvats_rotation_is_the_same_in_each_of_its_formats(put, boxes):
         <box label="soup" xtl="60" ytl="40" xbr="140" ybr="60" rotation="90"/></image></annotations>"""
     voc = """<annotation><filename>a.jpg</filename><object><name>soup</name>
         <bndbox><xmin>61</xmin><ymin>41</ymin><xmax>140</xmax><ymax>60</ymax></bndbox>
-        <attributes><attribute><name>rotation</name><value>90</value></attribute></attributes></object></annotation>"""
+        <attributes><attribute><name>rotation</name><value>90</value></attribute></attributes>
+        </object></annotation>"""
     for path in (put("a.json", coco(["a.jpg"], turned)), put("cvat.xml", xml), put("a.xml", voc)):
         assert boxes(read_labels(path)) == {"a.jpg": [("soup", 90, 10, 110, 90)]}
 
@@ -103,6 +106,24 @@ def test_every_frame_of_a_cvat_video_is_read(put, boxes):
         [],
         [],
     ]
+
+
+def test_a_cvat_project_numbers_frames_within_each_subset(put, tmp_path):
+    tasks = "".join(
+        f"<task><id>{key}</id><size>1</size><subset>{subset}</subset></task>"
+        for key, subset in enumerate(("Test", "Train", "Train"))
+    )
+    track = f'<track label="soup" task_id="2"><box frame="1" {BOX}/></track>'
+    put(
+        "annotations.xml",
+        f"<annotations><meta><project><tasks>{tasks}</tasks></project></meta>{track}</annotations>",
+    )
+    paths = [
+        put(f"images/{name}.PNG")
+        for name in ("Test/frame_000000", "Train/frame_000000", "Train/frame_000001")
+    ]
+    found = [(photo.path, photo.split, len(photo.annotations)) for photo in read_labels(tmp_path).photos]
+    assert found == list(zip(paths, ("test", "train", "train"), (0, 0, 1), strict=True))
 
 
 def test_each_format_keeps_its_test_split_out_of_training(put, tmp_path):
@@ -264,8 +285,9 @@ def test_a_file_that_is_cut_short_is_refused(put, name):
 
 
 def test_hugging_face_takes_its_names_from_the_card(put, boxes, tmp_path):
-    card = """---\ndataset_info:\n  features:\n  - name: objects\n    sequence:\n    - name: category
-      dtype:\n        class_label:\n          names:\n            '0': rice\n            '1': soup\n---\n# Dishes"""
+    category = {"name": "category", "dtype": {"class_label": {"names": {"0": "rice", "1": "soup"}}}}
+    header = yaml.safe_dump({"dataset_info": {"features": [{"name": "objects", "sequence": [category]}]}})
+    card = f"---\n{header}---\n# Dishes"
     put("README.md", card), put("train/a.jpg")
     put(
         "train/metadata.jsonl",
@@ -301,6 +323,12 @@ def test_coco_results_take_their_names_from_the_labels(put, boxes):
     assert labels.photos[1].annotations[0].probability == 0.25 and labels.photos[0].model_labelled
 
 
+def test_detections_beside_labels_are_passed_over(put, boxes, tmp_path):
+    put("truth.json", coco(["a.jpg"])), put("found.jsonl", TWO_PHOTOS["detections.jsonl"])
+    labels = read_labels(tmp_path)
+    assert boxes(labels) == {"a.jpg": []} and "(found.jsonl)" in labels.notes[0]
+
+
 def test_a_margin_is_not_taken_for_a_probability(put):
     result = {
         "image_id": 1,
@@ -311,3 +339,50 @@ def test_a_margin_is_not_taken_for_a_probability(put):
     }
     labels = read_labels(put("found.json", [result | {"score": -0.2}]))
     assert labels.categories == ["soup"] and "not a probability" in labels.notes[0]
+
+
+TURNED = {"x": 1, "y": 2, "width": 3, "height": 4, "rotation": 5, "rectanglelabels": ["a"]}
+DOCUMENTS = {
+    "coco": coco(["a.jpg"], {"bbox": [1, 1, 9, 9], "attributes": {"rotation": 5}}),
+    "tasks": [task("a.jpg", TURNED, id="r")],
+    "predictions": [
+        {
+            "data": {"image": "/data/local-files/?d=a.jpg", "photo": "a.jpg"},
+            "meta": {
+                "size": [9, 9],
+                "categories": ["a"],
+                "checked": {"a": 1},
+                "path": "a.jpg",
+                "split": "val",
+            },
+            "predictions": task("", TURNED, score=0.5)["annotations"],
+        }
+    ],
+    "labelme": labelme("labels.jpg", {"label": "a", "shape_type": "circle", "points": [[5, 5], [6, 6]]}),
+    "results": [{"image_id": 1, "category_id": 1, "bbox": [1, 1, 9, 9], "score": 0.5, "file_name": "a.jpg"}],
+    **{name: content for name, content in TWO_PHOTOS.items() if name.endswith(".json")},
+    **{
+        name: list(map(json.loads, text.splitlines())) for name, text in TWO_PHOTOS.items() if "jsonl" in name
+    },
+}
+ODD = [None, True, -1, 1e308, 10**400, float("nan"), "", "x\0", "\ud800", "a" * 5000, [], [[]], {}, {"a": 1}]
+
+
+@pytest.mark.parametrize("name", DOCUMENTS)
+def test_any_wrong_value_gives_labels_or_a_clear_error(put, name):
+    rng = random.Random(0)
+    for _ in range(60):
+        document = node = json.loads(json.dumps(DOCUMENTS[name]))
+        while True:
+            key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+            if not (node[key] and isinstance(node[key], dict | list)) or rng.random() < 0.15:
+                break
+            node = node[key]
+        node[key] = rng.choice(ODD)
+        try:
+            labels = read_labels(put("labels.json", json.dumps(document)))
+        except PartloopError as error:
+            assert "labels.json" in str(error)
+        else:
+            for x1, y1, x2, y2 in (item.box for photo in labels.photos for item in photo.annotations):
+                assert 0 <= x1 < x2 < float("inf") and 0 <= y1 < y2 < float("inf")

@@ -15,7 +15,7 @@ COUNTS = {"train": 3, "val": 2, "test": 1}
 @pytest.fixture
 def cups(put, scene, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for seed, (split, index) in enumerate((split, i) for split in COUNTS for i in range(COUNTS[split])):
+    for seed, (split, index) in enumerate((name, i) for name in COUNTS for i in range(COUNTS[name])):
         scene(f"cups/{split}/images/{index}.png", seed)
         put(f"cups/{split}/labels/{index}.txt", LINE)
     put("cups/old/images/9.png"), put("cups/old/labels/9.txt", LINE)

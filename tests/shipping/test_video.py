@@ -157,7 +157,15 @@ def test_a_folder_source_gives_each_scene_once(scenes):
 
 
 @pytest.mark.parametrize(
-    ("out", "format"), [("o.json", "coco"), ("o.csv", "csv"), ("o", "yolo"), ("o", "voc")]
+    ("out", "format"),
+    [
+        ("o.json", "coco"),
+        ("o.csv", "csv"),
+        ("o", "yolo"),
+        ("o", "voc"),
+        ("o.xml", "cvat"),
+        ("o.json", "label-studio"),
+    ],
 )
 def test_labels_of_photos_and_frames_read_back(cli, clip, studio, out, format):
     command = "detect", "m", clip, studio / "test/pizza", "--json", "--every", 3, "--labels", out
@@ -169,3 +177,6 @@ def test_labels_of_photos_and_frames_read_back(cli, clip, studio, out, format):
     expected = sorted(one["box"] for line in printed for one in line["detections"])
     boxes = sorted(item.box for photo in photos for item in photo.annotations)
     assert expected and np.sort(boxes, axis=0) == pytest.approx(np.sort(expected, axis=0), abs=1)
+    probabilities = sorted(item.probability for photo in photos for item in photo.annotations)
+    assert probabilities == sorted(one["probability"] for line in printed for one in line["detections"])
+    assert all(photo.model_labelled for photo in photos)

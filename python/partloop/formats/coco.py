@@ -20,7 +20,7 @@ from partloop.formats.repairs import Repair
 
 
 def is_coco(item: dict[str, Any]) -> bool:
-    return "images" in item and "data" not in item
+    return "images" in item and "annotation_id" not in item
 
 
 def read(documents: list[Any], path: Path, draft: Draft) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from partloop.formats import geometry
 from partloop.formats.draft import Draft
-from partloop.formats.parsing import number, reading
+from partloop.formats.parsing import number, reading, text_of
 
 _NAME_KEYS = ("image", "imagefilename", "imageFilename")
 _BOXES_KEYS = ("annotations", "annotation")
@@ -24,7 +24,9 @@ def read(photos: list[Any], path: Path, draft: Draft) -> None:
             entry = draft.photo(_first(photo, _NAME_KEYS).strip(), path.parent, path.stem)
             for item in _first(photo, _BOXES_KEYS):
                 sides = (number(item["coordinates"][key]) for key in ("x", "y", "width", "height"))
-                entry.add(str(item["label"]), geometry.from_centre(*sides), number(item.get("confidence", 1)))
+                entry.add(
+                    text_of(item["label"]), geometry.from_centre(*sides), number(item.get("confidence", 1))
+                )
 
 
 def _first(photo: dict[str, Any], keys: tuple[str, ...]) -> Any:

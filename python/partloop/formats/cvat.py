@@ -1,6 +1,7 @@
 """CVAT XML 1.1, for images and for video."""
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -19,79 +20,81 @@ def read(root: Element, path: Path, draft: Draft) -> None:
     with reading(path) as place:
         labels = root.iterfind("meta/*/labels/label")
         draft.declare([label.findtext("name", "") for label in labels if label.findtext("type") != "tag"])
-        home = path.parent
+        home, by_id = path.parent, {}
         for image in root.iterfind("image"):
             place.at = f"image {image.get('name') or image.get('id')}"
             size = size_of(image.get("width"), image.get("height"))
             subset = image.get("subset") or root.findtext("meta/*/subset") or ""
-            entry = draft.photo(image.attrib["name"], home, subset, size)
+            entry = by_id[image.get("id")] = draft.photo(image.attrib["name"], home, subset, size)
             entry.split = split_named(subset)
             extras.restore(entry, parse_json(image.get("partloop", "{}"), path))
             for shape in image:
                 _add(shape, shape.get("label", ""), entry, draft)
-        if root.find("image") is None:
-            place.at = "meta"
-            tasks = root.findall("meta/project/tasks/task") or root.findall("meta/task") + root.findall(
-                "meta/job"
-            )
-            videos, first = {}, 0
-            for task in tasks or [Element("task")]:
-                # A project numbers the frames of its tasks one after another.
-                videos[task.findtext("id")] = _Video(task, root, first, len(tasks) > 1, home, draft)
-                first += int(task.findtext("size") or 0)
-            for track in root.iterfind("track"):
-                place.at = f"track {track.get('id')}"
+        place.at = "meta"
+        videos = {} if by_id else _videos(root, home, draft)
+        for track in root.iterfind("track"):
+            place.at = f"track {track.get('id')}"
+            if by_id:
+                _add_track(track, lambda frame: by_id[str(frame)], 1, draft)
+            else:
                 video = videos[track.attrib["task_id"]] if len(videos) > 1 else next(iter(videos.values()))
-                video.add_track(track)
-        elif root.find("track") is not None:
-            raise ValueError("it mixes images with tracks; export it again as CVAT for images")
+                _add_track(track, video.frame, video.step, draft)
 
 
 class _Video:
     """The frames of one task. Those that no track touches hold no object."""
 
-    def __init__(
-        self, task: Element, root: Element, first: int, shared: bool, home: Path, draft: Draft
-    ) -> None:
-        self._home, self._draft, self._first = home, draft, first
-        self._folder = f"{task.findtext('name') or task.findtext('id')}/" if shared else ""
+    def __init__(self, task: Element, root: Element, offset: int, home: Path, draft: Draft) -> None:
+        self._home, self._draft = home, draft
         self._subset = task.findtext("subset") or ""
         sides = task if task.find("original_size") is not None else root
         self._size = size_of(*(sides.findtext(f".//original_size/{side}") for side in ("width", "height")))
         step = re.search(r"step=(\d+)", task.findtext("frame_filter") or "")
-        self._step = int(step[1]) if step else 1
-        start = int(task.findtext("start_frame") or 0)
-        stop = int(task.findtext("stop_frame") or start + (int(task.findtext("size") or 0) - 1) * self._step)
-        for frame in self._frames(start, stop + 1):
-            self._entry(frame)
+        self.step = int(step[1]) if step else 1
+        start, count = (int(task.findtext(tag) or 0) for tag in ("start_frame", "size"))
+        self.end = offset + start + count * self.step
+        stop = offset + int(last) + 1 if (last := task.findtext("stop_frame")) else self.end
+        for frame in _frames(offset + start, stop, self.step):
+            self.frame(frame)
 
-    def _frames(self, start: int, stop: int) -> range:
-        if (stop - start) // self._step > MAX_FRAMES:
-            raise ValueError(f"it has more than the limit of {MAX_FRAMES:,} frames")
-        return range(start, stop, self._step)
-
-    def _entry(self, frame: int) -> Entry:
-        entry = self._draft.photo(f"{self._folder}frame_{frame:06}", self._home, self._subset, self._size)
+    def frame(self, frame: int) -> Entry:
+        entry = self._draft.photo(f"frame_{frame:06}", self._home, self._subset, self._size)
         entry.name_is_stem, entry.split = True, split_named(self._subset)
         return entry
 
-    def add_track(self, track: Element) -> None:
-        label = track.get("label", "")
-        shapes = sorted(
-            ((int(shape.attrib["frame"]) - self._first, shape) for shape in track), key=lambda p: p[0]
-        )
-        for frame, shape in shapes:
-            if not is_true(shape.get("outside")):
-                _add(shape, label, self._entry(frame), self._draft)
-        # CVAT exports every frame, but other programs write only keyframes, between which it interpolates.
-        for (start, before), (stop, after) in pairwise(shapes):
-            between = self._frames(start + self._step, stop)
-            if between and not is_true(before.get("outside")) and (first := _box(before)):
-                last = _box(after) or first
-                for frame in between:
-                    share = (frame - start) / (stop - start)
-                    x1, y1, x2, y2 = (a + share * (b - a) for a, b in zip(first, last, strict=True))
-                    self._entry(frame).add(label, (x1, y1, x2, y2))
+
+def _videos(root: Element, home: Path, draft: Draft) -> dict[str | None, _Video]:
+    """By task id. A project numbers the frames of a subset's tasks one after another."""
+    tasks = root.findall("meta/project/tasks/task") or root.findall("meta/job") or root.findall("meta/task")
+    videos, ends = {}, dict[str | None, int]()
+    for task in tasks or [Element("task")]:
+        subset = task.findtext("subset")
+        video = videos[task.findtext("id")] = _Video(task, root, ends.get(subset, 0), home, draft)
+        ends[subset] = video.end
+    return videos
+
+
+def _frames(start: int, stop: int, step: int) -> range:
+    if (stop - start) // step > MAX_FRAMES:
+        raise ValueError(f"it has more than the limit of {MAX_FRAMES:,} frames")
+    return range(start, stop, step)
+
+
+def _add_track(track: Element, entry_of: Callable[[int], Entry], step: int, draft: Draft) -> None:
+    label = track.get("label", "")
+    shapes = sorted(((int(shape.attrib["frame"]), shape) for shape in track), key=lambda pair: pair[0])
+    for frame, shape in shapes:
+        if not is_true(shape.get("outside")):
+            _add(shape, label, entry_of(frame), draft)
+    # CVAT exports every frame, but other programs write only keyframes, between which it interpolates.
+    for (start, before), (stop, after) in pairwise(shapes):
+        between = _frames(start + step, stop, step)
+        if between and not is_true(before.get("outside")) and (first := _box(before)):
+            last = _box(after) or first
+            for frame in between:
+                share = (frame - start) / (stop - start)
+                x1, y1, x2, y2 = (a + share * (b - a) for a, b in zip(first, last, strict=True))
+                entry_of(frame).add(label, (x1, y1, x2, y2))
 
 
 def _box(shape: Element) -> Box | None:

@@ -1,5 +1,6 @@
 """What readers fill in as they go, and the one place where it becomes clean `Labels`."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Callable
@@ -69,6 +70,8 @@ class Entry:
     def add(self, category: str, box: Box, probability: float = 1.0, ignore: bool = False) -> None:
         if len(self.annotations) >= MAX_BOXES:
             raise ValueError(f"{self.name} has more than the limit of {MAX_BOXES:,} boxes")
+        if not math.isfinite(sum(box)):
+            raise ValueError(f"a box on {self.name} is too large")
         if not 0 <= probability <= 1:
             raise ValueError(f"the probability {probability:g} is not between 0 and 1")
         self.annotations.append(Annotation(category_name(category) or UNNAMED, box, probability, ignore))

@@ -40,7 +40,10 @@ def read(documents: list[Any], path: Path, draft: Draft) -> None:
         pieces: dict[tuple[str, str], list[float]] = defaultdict(list)
         for index, shape in enumerate(document["shapes"], 1):
             place.at = f"shape {index}"
-            label, kind = str(shape.get("label") or ""), shape.get("shape_type") or "polygon"
+            label, kind = (
+                str(shape.get("label") or ""),
+                (shape.get("shape_type") or "polygon").strip().lower(),
+            )
             points = [number(value) for x, y in shape["points"] for value in (x, y)]
             if kind == "circle":
                 radius = math.dist(points[:2], points[2:])

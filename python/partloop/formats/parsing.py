@@ -127,6 +127,11 @@ def identifier(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
+def text_of(value: object) -> str:
+    """A name from JSON, in which it may be a number or null."""
+    return "" if value is None else identifier(value)
+
+
 def is_true(value: object) -> bool:
     return str(value).strip().lower() in ("1", "1.0", "true", "yes", "y", "x", "wahr", "vrai")
 

@@ -7,7 +7,7 @@ from typing import Any
 from partloop.data.frames import frame_name
 from partloop.formats import geometry
 from partloop.formats.draft import Draft, Entry, LabelFile
-from partloop.formats.parsing import identifier, number, reading, size_of
+from partloop.formats.parsing import identifier, number, reading, size_of, text_of
 from partloop.formats.repairs import Repair
 
 
@@ -32,13 +32,14 @@ def read_detect_records(records: list[Any], path: Path, draft: Draft) -> None:
                 entry.size = size
             entry.model_labelled = True
             for found in record["detections"]:
+                label = text_of(found["label"])
                 x1, y1, x2, y2 = map(number, found["box"])
                 entry.add(
-                    str(found["label"]),
+                    label,
                     (x1, y1, x2, y2),
                     _probability(found.get("probability"), entry, draft),
                 )
-                ids[str(found["label"])] = number(found.get("class_id", len(ids)))
+                ids[label] = number(found.get("class_id", len(ids)))
     draft.declare(sorted(ids, key=ids.__getitem__))
 
 

@@ -2,8 +2,8 @@
 
 import logging
 import os
-from collections import defaultdict
 from collections.abc import Collection
+from itertools import islice
 from pathlib import Path
 
 from partloop.data.labels import Labels
@@ -12,8 +12,8 @@ from partloop.formats import archive, manifest, voc, yolo, yolo_layout
 from partloop.formats.class_lists import class_lists
 from partloop.formats.draft import Draft, LabelFile
 from partloop.formats.locate import photo_folder
-from partloop.formats.recognise import KINDS, NotLabelsError, read_file
-from partloop.formats.repairs import Repair
+from partloop.formats.recognise import KINDS, NotLabelsError, SecondaryError, read_file
+from partloop.formats.repairs import Repair, counted, some
 from partloop.formats.subsets import Purpose, choose_splits, split_named, split_of_path, totals
 from partloop.photos import walk
 from partloop.runtime.files import PathLike
@@ -85,6 +85,9 @@ def as_labels(
         labels = read_labels(source, images=images, every_annotator=every_annotator, ids=ids)
         for note in labels.notes:
             log.warning("%s", note)
+        missing = [photo.name for photo in labels.photos if photo.path is None]
+        if 0 < len(missing) < len(labels.photos):
+            log.warning("did not find %s (%s)", counted(len(missing), "photo"), some(missing))
         log.info("Read %s: %s", source, totals(labels))
     elif not isinstance(labels, Labels):
         raise PartloopError(f"labels must be a path or what read_labels gives, not {type(labels).__name__}")
@@ -113,28 +116,15 @@ def _read(source: Path, images: Path | None, draft: Draft) -> LabelFile:
 
 def _read_folder(root: Path, draft: Draft) -> None:
     texts, others = _candidates(root)
-    kinds = defaultdict(list)
+    kinds: dict[str, list[Path]] = {}
     image_sets = list(filter(voc.is_image_set, texts)) if others else []
     if files := yolo_layout.label_files(sorted(set(texts).difference(image_sets)) if image_sets else texts):
         kinds["YOLO"] = files
-    splits = {
-        folder: split_of_path(folder.relative_to(root).parts) for folder in {path.parent for path in others}
-    }
-    for path in progress(others, title="Reading", unit="file"):
-        before, draft.folder_split = len(draft.entries), splits[path.parent]
-        try:
-            kind = read_file(path, draft)
-        except NotLabelsError:
-            draft.repairs.add(Repair.OTHER_FILE, path.name)
-            continue
-        kinds[kind].append(path)
-        if kind not in _FILE_A_PHOTO and (split := split_named(path.stem)):
-            for entry in list(draft.entries.values())[before:]:
-                entry.folder_split = split
-        if len(kinds) > 1:
-            examples = " and ".join(f"{kind} ({paths[0]})" for kind, paths in kinds.items())
-            raise PartloopError(f"{root} holds both {examples}; name the file or folder to read")
-    draft.folder_split = None
+    deferred = _read_files(others, root, draft, kinds, secondary=False)
+    if not kinds:
+        deferred = _read_files(deferred, root, draft, kinds, secondary=True)
+    for path in deferred:
+        draft.repairs.add(Repair.OTHER_FORMAT, path.name)
     if not kinds and "images" in root.absolute().parts[-2:]:  # This is how data.yaml names a split.
         kinds["YOLO"] = yolo_layout.label_files_below(yolo_layout.mirrored(root.absolute()))
     if not any(kinds.values()):
@@ -149,6 +139,33 @@ def _read_folder(root: Path, draft: Draft) -> None:
     if len(parts) > 1 and not all(entry.split or entry.folder_split for entry in draft.entries.values()):
         for part in parts:
             draft.repairs.add(Repair.JOINED, os.path.relpath(part, root))
+
+
+def _read_files(
+    paths: list[Path], root: Path, draft: Draft, kinds: dict[str, list[Path]], *, secondary: bool
+) -> list[Path]:
+    """Adds each file to `kinds` under its format, and returns those that `secondary` ruled out."""
+    splits = {
+        folder: split_of_path(folder.relative_to(root).parts) for folder in {path.parent for path in paths}
+    }
+    deferred = []
+    for path in progress(paths, title="Reading", unit="file"):
+        before, draft.folder_split = len(draft.entries), splits[path.parent]
+        try:
+            kinds.setdefault(read_file(path, draft, secondary), []).append(path)
+        except SecondaryError:
+            deferred.append(path)
+        except NotLabelsError:
+            draft.repairs.add(Repair.OTHER_FILE, path.name)
+        if len(kinds) > 1:
+            examples = " and ".join(f"{kind} ({files[0]})" for kind, files in kinds.items())
+            raise PartloopError(f"{root} holds both {examples}; name the file or folder to read")
+        for entry in islice(reversed(draft.entries.values()), len(draft.entries) - before):
+            # A file of one photo's labels is named for that photo, and not for a split.
+            if not (entry.label_file or entry.name.startswith(f"{path.stem}.")):
+                entry.folder_split = split_named(path.stem) or entry.folder_split
+    draft.folder_split = None
+    return deferred
 
 
 def _candidates(root: Path) -> tuple[list[Path], list[Path]]:

@@ -47,23 +47,34 @@ _JSON_FORMATS: list[
 ] = [
     ("COCO", coco.is_coco, coco.read),
     ("COCO results", predictions.is_coco_result, predictions.read_coco_results),
+    ("Label Studio", label_studio.is_task, label_studio.read),
     ("detections", predictions.is_detect_record, predictions.read_detect_records),
     ("LabelMe", labelme.is_labelme, labelme.read),
     ("Hugging Face", hugging_face.is_metadata, hugging_face.read),
     ("Visual Genome", visual_genome.is_objects, visual_genome.read),
     ("Create ML", createml.is_createml, createml.read),
     ("VIA", via.is_via, via.read),
-    ("Label Studio", label_studio.is_task, label_studio.read),
 ]
 """Each format's name, its test of a file's first object, and its reader of all the objects."""
+
+
+_SECONDARY = ("COCO results", "detections", "LabelMe", "Hugging Face", "Create ML", "VIA")
+"""Formats that often lie in a folder beside the labels that were converted from them, or that they predict."""
+
+
+class SecondaryError(Exception):
+    """A file in one of those formats, which was not asked for."""
 
 
 class NotLabelsError(PartloopError):
     """A valid file of some other kind."""
 
 
-def read_file(path: Path, draft: Draft) -> str:
-    """Adds the file's labels to `draft`, and returns the name of its format."""
+def read_file(path: Path, draft: Draft, secondary: bool = True) -> str:
+    """Adds the file's labels to `draft`, and returns the name of its format.
+
+    Raises NotLabelsError for another kind of file, and SecondaryError if `secondary` rules out its format.
+    """
     if path.suffix.lower() == ".xml":
         return _read_xml(path, draft)
     text = label_text(path)
@@ -72,7 +83,7 @@ def read_file(path: Path, draft: Draft) -> str:
     if path.suffix.lower() in (".json", ".jsonl") or is_json(text):
         values = parse_json_values(text, path)
         del text
-        return _read_json(values, path, draft)
+        return _read_json(values, path, draft, secondary)
     sheet = open_sheet(text, path)
     submissions = sheet_submissions(sheet, draft.repairs)
     with reading(path, sheet):
@@ -123,13 +134,15 @@ def sheet_submissions(sheet: Sheet, repairs: Repairs) -> list[Submission] | None
         return table.read_submissions(sheet, repairs) if has_workers else None
 
 
-def _read_json(values: list[Any], path: Path, draft: Draft) -> str:
+def _read_json(values: list[Any], path: Path, draft: Draft, secondary: bool) -> str:
     if not values:
-        if path.stat().st_size == 0:
+        if path.stat().st_size == 0 and path.suffix.lower() == ".json":
             raise PartloopError(f"{path} is empty; if its export was stopped, export it again")
         raise NotLabelsError(f"{path} lists nothing")
     for name, recognises, read in _JSON_FORMATS if isinstance(values[0], dict) else ():
         if recognises(values[0]):
+            if name in _SECONDARY and not secondary:
+                raise SecondaryError
             read(values, path, draft)
             return name
     known = ", ".join(name for name, *_ in _JSON_FORMATS[1:])

@@ -35,11 +35,13 @@ class Repair(Enum):
     NO_CLASS_NAMES = "found no data.yaml, classes.txt or obj.names, so the classes are named by their ids"
     NO_NAME = "left out {n} {boxes} with no name"
     NO_SPLIT = "did not find {n} listed {splits}"
+    UNKNOWN_SPLIT = "gave no split to {n} {rows} naming one that is not train, val or test"
     UNLISTED = "passed over {n} label {files} that no split lists"
     TRACK_ID = "took the whole number after {n} {boxes} for a track id"
     NO_PROBABILITY = "gave a probability of 1 to {n} {boxes} whose score is not a probability"
     OTHER_SUFFIX = "found {n} {photos} under another suffix than the labels give"
     JOINED = "read {n} sets of labels as one; name one of them to read it alone"
+    OTHER_FORMAT = "passed over {n} {files} in another format; name such a file to read it"
     OTHER_FILE = "passed over {n} {files} holding no labels"
 
 

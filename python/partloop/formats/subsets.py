@@ -1,6 +1,7 @@
 """A data set's train, val and test splits: recognising their names, and choosing among them."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -18,13 +19,17 @@ Purpose = Literal["train", "test"]
 _WORDS = {
     "train": "train", "training": "train", "trainval": "train", "val": "val", "valid": "val",
     "validation": "val", "minival": "val", "dev": "val", "eval": "val", "test": "test", "testing": "test",
+    "holdout": "test", "heldout": "test",
 }  # fmt: skip
 
 
 @lru_cache(maxsize=1024)
 def split_named(name: str) -> str | None:
     """The split that a folder, file or key is named for, as in `valid` or `instances_test2017`."""
-    words = (re.sub("(set|data)$", "", word) for word in re.findall("[a-z]+", name.lower()))
+    words = (
+        re.sub("(set|data)$", "", word)
+        for word in re.findall("[a-z]+", unicodedata.normalize("NFKC", name).lower())
+    )
     return next((_WORDS[word] for word in words if word in _WORDS), None)
 
 

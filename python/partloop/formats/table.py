@@ -6,8 +6,8 @@ from partloop.data.boxes import Box
 from partloop.data.labels import Credit
 from partloop.formats.draft import UNNAMED, Draft
 from partloop.formats.geometry import are_fractions
-from partloop.formats.parsing import is_true, number, parse_json
-from partloop.formats.repairs import Repairs
+from partloop.formats.parsing import category_name, is_true, number, parse_json
+from partloop.formats.repairs import Repair, Repairs
 from partloop.formats.sheet import NO_VALUE, Sheet, as_text
 from partloop.formats.submissions import Submission
 from partloop.formats.subsets import one_split, split_named
@@ -31,7 +31,7 @@ def read_submissions(sheet: Sheet, repairs: Repairs) -> list[Submission]:
     submissions: dict[tuple[str, str, str], Submission] = {}
     named = False
     for row in box_rows(sheet, repairs):
-        who = as_text(row.cells[worker])
+        who = category_name(as_text(row.cells[worker]))
         if not who:
             raise ValueError(f"this answer has no worker: the {sheet.titles[worker]} cell is empty")
         key = row.image, row.category, who
@@ -70,6 +70,8 @@ def read(sheet: Sheet, draft: Draft) -> None:
         entry = entries[row.image] = draft.photo(row.image, home, subset, row.size)
         if split := cell.get("split"):
             entry.split = one_split(entry.split, split_named(split))
+            if not entry.split and split.lower() not in NO_VALUE:
+                draft.repairs.add(Repair.UNKNOWN_SPLIT, split)
         if cell.get("modellabelled"):
             entry.model_labelled |= is_true(cell["modellabelled"])
         sure = _probability(cell.get("probability", ""))

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from partloop.data.boxes import Box
 from partloop.formats import geometry
 from partloop.formats.draft import Draft, Entry
-from partloop.formats.parsing import is_true, number, parse_json, reading
+from partloop.formats.parsing import is_true, number, parse_json, reading, text_of
 from partloop.formats.repairs import Repair
 from partloop.formats.sheet import Sheet, column_key
+from partloop.photos import is_photo_name
 
 _CATEGORY_KEYS = ("class", "category", "label", "classname", "object", "objectname", "type", "name", "names")
 _VERSION_3_SHAPES = {
@@ -66,6 +67,9 @@ def read_sheet(sheet: Sheet, draft: Draft) -> None:
     )
     regions = []
     for row in sheet.rows():
+        if not (row[cells[0]] or is_photo_name(row[name])):
+            draft.repairs.add(Repair.NOT_DATA, sheet.at)
+            continue
         entry = draft.photo(row[name], sheet.path.parent, sheet.path.stem)
         shape, attributes = (parse_json(row[cell] or "{}", f"{sheet.path}, {sheet.at}") for cell in cells)
         if shape:
@@ -100,7 +104,9 @@ def _add(regions: list[_Region], draft: Draft) -> None:
     for entry, shape, attributes in regions:
         value = attributes.get(key, "")
         # A checkbox holds each ticked option.
-        labels = [name for name in value if is_true(value[name])] if isinstance(value, dict) else [str(value)]
+        labels = (
+            [name for name in value if is_true(value[name])] if isinstance(value, dict) else [text_of(value)]
+        )
         if (box := _box(shape)) is None:
             entry.unread += labels or [""]
             continue
@@ -123,7 +129,7 @@ def _box(shape: dict[str, Any]) -> Box | None:
     def numbers(*keys: str) -> list[float]:
         return [number(shape[key]) for key in keys]
 
-    match shape["name"]:
+    match shape["name"].strip().lower():
         case "rect":
             return geometry.from_corner(*numbers("x", "y", "width", "height"))
         case "circle":

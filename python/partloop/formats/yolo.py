@@ -29,6 +29,8 @@ def read_named(path: Path, draft: Draft) -> bool:
     """Reads a data.yaml, obj.data, list of photos or label file. False if `path` is none of these."""
     suffix = path.suffix.lower()
     if suffix in (".yaml", ".yml", ".names", ".data"):
+        if not read_text(path).strip():
+            raise PartloopError(f"{path} is empty")
         if yolo_layout.listed_splits(path):
             _read(yolo_layout.items_of_settings(path, draft.repairs, named=True), path, draft)
         elif files := yolo_layout.label_files_below(path.parent):

@@ -20,7 +20,7 @@ from partloop.photos import is_photo_name, walk
 
 _FIRST_LINE = re.compile(rb"\s*(#.*\s+)*[\d.e+]{1,30}([ \t,;]+-?[\d.][\d.,eE+-]{0,40}){4}")
 _NOT_LABELS = re.compile(r"readme|licen[cs]e|(train|val|valid|trainval|test|notes?)$", re.IGNORECASE)
-_SPLIT_KEYS = ("train", "val", "valid", "validation", "minival", "test")
+_SPLIT_KEYS = ("train", "training", "val", "valid", "validation", "minival", "test", "testing")
 
 
 class Item(NamedTuple):
