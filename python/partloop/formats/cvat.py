@@ -21,13 +21,15 @@ def read(root: Element, path: Path, draft: Draft) -> None:
         labels = root.iterfind("meta/*/labels/label")
         draft.declare([label.findtext("name", "") for label in labels if label.findtext("type") != "tag"])
         home, by_id = path.parent, {}
+        task_subset = root.findtext("meta/*/subset") or ""
         for image in root.iterfind("image"):
             place.at = f"image {image.get('name') or image.get('id')}"
             size = size_of(image.get("width"), image.get("height"))
-            subset = image.get("subset") or root.findtext("meta/*/subset") or ""
+            subset = image.get("subset") or task_subset
             entry = by_id[image.get("id")] = draft.photo(image.attrib["name"], home, subset, size)
             entry.split = split_named(subset)
-            extras.restore(entry, parse_json(image.get("partloop", "{}"), path))
+            if facts := image.get("partloop"):
+                extras.restore(entry, parse_json(facts, path))
             for shape in image:
                 _add(shape, shape.get("label", ""), entry, draft)
         place.at = "meta"

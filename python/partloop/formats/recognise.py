@@ -59,7 +59,7 @@ _JSON_FORMATS: list[
 
 
 _SECONDARY = ("COCO results", "detections", "LabelMe", "Hugging Face", "Create ML", "VIA")
-"""Formats that often lie in a folder beside the labels that were converted from them, or that they predict."""
+"""Formats that often lie in a folder beside the labels that they predict, or were converted to."""
 
 
 class SecondaryError(Exception):

@@ -179,12 +179,12 @@ def document(photo: LabelledPhoto, ids: Mapping[str, int]) -> bytes:
     """Without the regions to ignore, which YOLO cannot mark. Predictions end with their probability."""
     assert photo.width and photo.height
     lines = []
+    is_unsure = photo.model_labelled and any(item.probability < 1 for item in photo.annotations)
     for annotation in photo.annotations:
         if not annotation.ignore:
             x1, y1, x2, y2 = annotation.box
             x, width = (x1 + x2) / 2 / photo.width, (x2 - x1) / photo.width
             y, height = (y1 + y2) / 2 / photo.height, (y2 - y1) / photo.height
-            is_unsure = photo.model_labelled and any(item.probability < 1 for item in photo.annotations)
             end = f" {annotation.probability:.4f}\n" if is_unsure else "\n"
             lines.append(f"{ids[annotation.category]} {x:.8f} {y:.8f} {width:.8f} {height:.8f}{end}")
     return "".join(lines).encode()
