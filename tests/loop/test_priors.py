@@ -59,7 +59,7 @@ def beliefs_of(answers, priors):
 
 
 def negatives_for_fries(priors, presence):
-    return {name for name, category in assumed_negatives(priors, presence) if category == "fries"}
+    return {name for name, category in assumed_negatives(priors, presence, {}) if category == "fries"}
 
 
 def test_a_side_dish_is_not_taken_for_a_negative(priors, answers):

@@ -85,12 +85,12 @@ def test_new_labels_give_a_new_model_and_no_labels_the_same(new_project, drawn, 
 def test_the_scores_shown_are_those_of_the_newest_model(new_project, drawn):
     project = new_project(test=drawn / "test.json")
     project.run(1)
-    before = project.status().rounds[-1].ap50
+    before = project.status().rounds[-1].ap
     project.import_labels(drawn / "search.json")
     project.run(1)
     measured = partloop.evaluate(partloop.load(project.model_path), drawn / "test.json")
-    assert project.status().rounds[-1].ap50 == pytest.approx(measured.mean.ap50)
-    assert measured.mean.ap50 != pytest.approx(before)
+    assert project.status().rounds[-1].ap == pytest.approx(measured.mean.ap)
+    assert measured.mean.ap != pytest.approx(before)
 
 
 def test_a_round_that_is_scored_again_keeps_its_answers(new_project, drawn, monkeypatch):

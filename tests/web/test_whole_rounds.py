@@ -113,26 +113,34 @@ def test_the_owner_labels_a_round_on_two_screens_across_a_kill(terminal, look, o
             page.keyboard.press("Enter" if boxes else "n")
         until(page, lambda: page.evaluate("outbox.entries.length == 0"))
 
+    def kill():
+        terminal.process.kill()
+        terminal.process.wait()
+
     terminal.init()
-    link = terminal.start("run", "--rounds", "1")
+    link = terminal.start("run", "--rounds", "2")
     desktop = open_page(link)
     label(desktop, FIRST // 2, lambda box: drag(desktop, *box))
-    terminal.process.kill()
-    terminal.process.wait()
+    kill()
+    desktop.close()
 
-    assert terminal.start("run", "--rounds", "1") == link
+    assert terminal.start("run", "--rounds", "2") == link
     phone = open_page(link, phone=True)
     label(phone, FIRST - FIRST // 2, lambda box: touch(phone, box))
-    phone.get_by_text("All done").wait_for(timeout=300_000)
-    assert "Round 1" in terminal.finish()
-    assert terminal.has_model() and terminal.status()["answers"] == FIRST
+    phone.locator("#round", has_text="Round 2").wait_for(timeout=300_000)  # The first round is training.
+    ready(phone)
+    kill()
+    phone.keyboard.press("n")
 
     owner = Visitor(terminal.start("run", "--rounds", "2"))
+    until(phone, lambda: terminal.status()["answers"] == FIRST + 1)
+    assert "Round 1" in terminal.process.stdout.readline() and terminal.has_model()
     reply, offered = owner.look(), []
     while reply["state"] == "working":
-        offered += reply["tasks"][0]["suggested"]
-        reply = owner.send(submission(reply["tasks"][0], None)).json()
-    assert offered
+        task = reply["tasks"][0]
+        offered += task.get("suggested") or [box for tile in task.get("tiles", ()) for box in tile["boxes"]]
+        reply = owner.send({"task": task["id"], "boxes": None}).json()
+    assert offered and terminal.status()["minutes"] > 0
 
 
 def work_until_the_end(workers, look):

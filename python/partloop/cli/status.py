@@ -19,6 +19,7 @@ def command(folder: Path, as_json: bool) -> None:
 
     with Project(folder) as project:
         status, paper = project.status(), project.settings.preset == "paper"
+        rehearsal = project.settings.is_rehearsal
     if as_json:
         fields = asdict(status)
         del fields["money"]
@@ -31,7 +32,8 @@ def command(folder: Path, as_json: bool) -> None:
     newest = status.newest_model or next(reversed(status.rounds), None)
     for name, row in newest.categories.items() if newest else ():
         click.echo(f"  {name}: {describe(row, paper)} ({row.answers} answers, {row.positives} positives)")
-    minutes = f" People's time: {status.money.seconds / 60:.1f} minutes." if status.money.seconds else ""
+    seconds, whose = status.money.seconds, "People's time, simulated" if rehearsal else "People's time"
+    minutes = f" {whose}: {seconds / 60:.1f} minutes." if seconds else ""
     budget = "" if status.budget is None else f" of ${status.budget:.2f}"
     click.echo(
         f"Rounds done: {len(status.rounds)}. Answers: {status.answers}.{minutes}"

@@ -89,12 +89,15 @@ class Gallery:
             "revision": len(history),
         }
         if history and not history[-1].is_skip:
-            boxes = [(one.category, one.boxes) for one in history[-1].answers]
+            boxes = [] if task.kind.is_sheet else [(one.category, one.boxes) for one in history[-1].answers]
             described["earlier"] = {"boxes": _labelled(boxes), "tapped": history[-1].tapped}
         if task.kind.is_sheet:
-            return described | {
-                "tiles": [self.publish(one.image) | {"boxes": one.boxes} for one in questions]
-            }
+            tiles = [
+                self.publish(tile[0].image)
+                | {"boxes": _labelled([(one.category, one.boxes) for one in tile])}
+                for tile in task.tiles
+            ]
+            return described | {"tiles": tiles}
         return described | {
             **self.publish(questions[0].image),
             "stored": _labelled([(one.category, one.boxes) for one in questions]),

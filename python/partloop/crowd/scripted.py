@@ -14,7 +14,7 @@ Script = Callable[[Task, Batch], Iterable[Response]]
 class ScriptedCrowd:
     """Serves each task from a script, so that a resumed run gets the same responses.
 
-    If `cents` is above 0, each answer to a one-photo task is a rehearsed payment of that much.
+    If `cents` is above 0, each response is a rehearsed payment of that much.
     """
 
     def __init__(self, store: CrowdStore, script: Script, capabilities: Capabilities, cents: int) -> None:
@@ -51,10 +51,8 @@ class ScriptedCrowd:
                         break
 
     def _payment(self, response: Response) -> Payment:
-        task = response.task
-        name = task.questions[0].key if len(task.questions) == 1 else (task.id,)
-        cents = self._cents * task.photos_worth
-        return Payment(json.dumps([*name, response.worker]), PaymentState.REHEARSED, cents, response.worker)
+        reference = json.dumps([*response.task.keys[0], response.worker])
+        return Payment(reference, PaymentState.REHEARSED, self._cents, response.worker)
 
     def offer(self, batch: Batch) -> None:
         """Nobody is waiting."""

@@ -19,7 +19,17 @@ from partloop.crowd.sessions import Sessions, Visitor
 from partloop.crowd.settings import CrowdSettings
 from partloop.crowd.submissions import Conflict, Refusal, Submission
 from partloop.crowd.tally import MOST_SKIPS, Tally
-from partloop.data.tasks import OWNER, Action, Batch, Kind, Response, SessionState, Task, skips_nearly_all
+from partloop.data.tasks import (
+    FEW_CATEGORIES,
+    OWNER,
+    Action,
+    Batch,
+    Kind,
+    Response,
+    SessionState,
+    Task,
+    skips_nearly_all,
+)
 
 _TASKS_HELD = 2  # The one on the screen, and the next.
 _CALL_SECONDS = 2.0  # How often an open page calls.
@@ -256,7 +266,11 @@ class TaskService:
         token = self._token(visitor, task)
         self._given[visitor.session.id][token] = task
         suggestions = self._batch.suggestions if visitor.worker == OWNER else None
-        return self.gallery.task(task, token, suggestions, self._tally.history(task, visitor.worker))
+        described = self.gallery.task(task, token, suggestions, self._tally.history(task, visitor.worker))
+        if task.kind is Kind.PHOTO and visitor.worker != OWNER and len(self._instructions) <= FEW_CATEGORIES:
+            # A hidden check covers only what the owner labelled, and must look like any other task.
+            described["categories"] = [*dict.fromkeys([*described["categories"], *self._instructions])]
+        return described
 
     def _find(self, visitor: Visitor, token: str) -> Task | None:
         given = self._given[visitor.session.id]

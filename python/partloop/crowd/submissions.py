@@ -56,11 +56,11 @@ class Submission(BaseModel):
         if self.boxes is None:
             return Response(task, worker, Action.SKIP, seconds=seconds)
         if task.kind.is_sheet:
-            if self.boxes or not {*self.tapped, *self.unseen} <= set(range(len(task.questions))):
+            if self.boxes or not {*self.tapped, *self.unseen} <= set(range(len(task.tiles))):
                 raise Refusal("That answer does not fit this sheet.")
             answers = sheet_answers(task, worker, set(self.tapped), size_of, unseen=set(self.unseen))
             # A planted check that did not load must not count as failed.
-            excused = {index for index in self.unseen if task.questions[index].planted}
+            excused = {index for index in self.unseen if task.tiles[index][0].planted}
             tapped = tuple(sorted({*self.tapped} - {*self.unseen} | excused))
             return Response(task, worker, Action.ANSWER, answers, tapped, seconds=seconds)
         answers = self._photo_answers(task, worker, size_of(task.questions[0].image), self.boxes, known)

@@ -20,7 +20,7 @@ class Tally:
         self._by_task: defaultdict[str, dict[str, list[Response]]] = defaultdict(dict)
         self._by_worker: defaultdict[str, dict[str, Response]] = defaultdict(dict)
         self._by_key: defaultdict[Key, dict[str, set[str]]] = defaultdict(dict)
-        """For each worker, the tasks in which they gave the key's boxes or said that it has none."""
+        """For each worker, the one-photo tasks in which they answered the key."""
         self._careless: set[str] = set()
         self.refresh()
 
@@ -39,8 +39,8 @@ class Tally:
         history = self._by_task[task].setdefault(worker, [])
         for answer in history[-1].answers if history else ():
             self._by_key[answer.image, answer.category].get(worker, set()).discard(task)
-        for answer in response.answers:
-            if not answer.unboxed:
+        if not response.task.kind.is_sheet:
+            for answer in response.answers:
                 self._by_key[answer.image, answer.category].setdefault(worker, set()).add(task)
         history.append(response)
         self._by_worker[worker][task] = response
@@ -60,17 +60,21 @@ class Tally:
         return list(self._by_worker.get(worker, {}).values())
 
     def answered_by(self, task: Task) -> set[str]:
-        """Those who have answered the task. A photo's boxes count from whichever task they came."""
-        if task.kind not in (Kind.BOXES, Kind.PHOTO):
-            return {worker for worker, sent in self._by_task.get(task.id, {}).items() if not sent[-1].is_skip}
-        first, *rest = (self._by_key.get(key, {}) for key in task.keys)
-        return {worker for worker, tasks in first.items() if tasks and all(key.get(worker) for key in rest)}
+        """Those who have answered the task. One category's boxes count from whichever task they came."""
+        if task.kind is Kind.BOXES:
+            return self._boxed_by(task.keys[0])
+        return {worker for worker, sent in self._by_task.get(task.id, {}).items() if not sent[-1].is_skip}
+
+    def _boxed_by(self, key: Key) -> set[str]:
+        return {worker for worker, tasks in self._by_key.get(key, {}).items() if tasks}
 
     def skipped_by(self, task: Task) -> set[str]:
         return {worker for worker, sent in self._by_task.get(task.id, {}).items() if sent[-1].is_skip}
 
     def seen_by(self, task: Task) -> set[str]:
-        return self.answered_by(task).union(self._by_task.get(task.id, ()))
+        """Those who have responded to the task, or answered its main question in another."""
+        elsewhere = self._boxed_by(task.keys[0]) if task.kind in (Kind.BOXES, Kind.PHOTO) else set()
+        return elsewhere.union(self._by_task.get(task.id, ()))
 
     def missing(self, request: Request) -> int:
         """How many more answers a request needs."""

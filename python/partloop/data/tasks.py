@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 from partloop.data.boxes import Box
@@ -28,6 +29,10 @@ def outside_worker(name: str) -> str:
     return f"crowd:{name}" if name == OWNER or is_model(name) else name
 
 
+FEW_CATEGORIES = 9
+"""With no more than this, a task covers all of a project's categories, and each has a digit key."""
+
+
 class Kind(StrEnum):
     """What a task asks a person to do."""
 
@@ -40,7 +45,7 @@ class Kind(StrEnum):
     SCREEN = "screen"
     """On a sheet of tiles, tap the photos that show the category."""
     CONFIRM = "confirm"
-    """On a sheet of tiles, tap the photos whose boxes are wrong."""
+    """On a sheet of tiles, tap the photos whose boxes are wrong in any of its categories."""
 
     @property
     def is_sheet(self) -> bool:
@@ -61,6 +66,10 @@ class Question:
     @property
     def key(self) -> Key:
         return self.image, self.category
+
+
+Tile = tuple[Question, ...]
+"""The questions about one photo on a sheet."""
 
 
 @dataclass(frozen=True)
@@ -91,10 +100,15 @@ class Task:
         """The photos and categories that it asks about, without the planted checks."""
         return [question.key for question in self.questions if question.planted is None]
 
+    @cached_property
+    def tiles(self) -> list[Tile]:
+        """The questions, photo by photo."""
+        return [tuple(group) for _, group in groupby(self.questions, lambda question: question.image)]
+
     @property
     def photos_worth(self) -> int:
         """How many photos it counts as when it is paid for. Eight tiles take about as long as one photo."""
-        return max(1, round(len(self.questions) / 8)) if self.kind.is_sheet else 1
+        return max(1, round(len(self.tiles) / 8)) if self.kind.is_sheet else 1
 
 
 def sheet_answers(
@@ -107,7 +121,8 @@ def sheet_answers(
     """What the taps on a sheet say. Planted checks, and boxes that were called wrong, give no answer."""
     return tuple(
         Answer(*question.key, worker, question.boxes, size_of(question.image), unboxed=index in tapped)
-        for index, question in enumerate(task.questions)
+        for index, tile in enumerate(task.tiles)
+        for question in tile
         if question.planted is None
         and index not in unseen
         and not (task.kind is Kind.CONFIRM and index in tapped)
@@ -149,6 +164,18 @@ class Response:
     def is_skip(self) -> bool:
         return self.action in (Action.SKIP, Action.WITHDRAWAL)
 
+    @property
+    def checks(self) -> list[bool]:
+        """For each planted check that was answered, whether it was passed."""
+        tiles = self.task.tiles if self.task.kind.is_sheet and not self.is_skip else ()
+        planted = ((index, tile[0].planted) for index, tile in enumerate(tiles))
+        return [tap == (index in self.tapped) for index, tap in planted if tap is not None]
+
+    @property
+    def fails_checks(self) -> bool:
+        """One miss on a sheet is forgiven. After two, the sheet's answers are kept but not used."""
+        return self.checks.count(False) > 1
+
 
 def latest_responses(responses: Iterable[Response]) -> list[Response]:
     """Each worker's last response to each task, in order of arrival."""
@@ -160,10 +187,22 @@ def latest_responses(responses: Iterable[Response]) -> list[Response]:
 
 
 def current_answers(responses: Iterable[Response]) -> list[Answer]:
-    """Each worker's last answer for each photo and category, after corrections and withdrawals."""
+    """Each worker's last answer for each photo and category, after corrections and withdrawals.
+
+    Sheets whose checks were failed are left out, and so are boxes that anyone else tapped as wrong.
+    """
+    counted = [response for response in latest_responses(responses) if not response.fails_checks]
+    wrong = {
+        (response.task.id, response.task.tiles[index][0].image)
+        for response in counted
+        if response.task.kind is Kind.CONFIRM
+        for index in response.tapped
+    }
     answers: dict[tuple[str, str, str], Answer] = {}
-    for response in latest_responses(responses):
+    for response in counted:
         for answer in response.answers:
+            if wrong and (response.task.id, answer.image) in wrong:
+                continue
             key = answer.image, answer.category, answer.worker
             if not (answer.unboxed and key in answers and answers[key].boxes):
                 answers[key] = answer
@@ -190,12 +229,10 @@ def careless_workers(responses: Iterable[Response]) -> set[str]:
     skips, answers, failed, planted = Counter[str](), Counter[str](), Counter[str](), Counter[str]()
     for response in latest_responses(responses):
         (skips if response.is_skip else answers)[response.worker] += 1
-        for index, question in enumerate(() if response.is_skip else response.task.questions):
-            if question.planted is not None:
-                planted[response.worker] += 1
-                failed[response.worker] += question.planted != (index in response.tapped)
+        planted[response.worker] += len(checks := response.checks)
+        failed[response.worker] += checks.count(False)
     skipping = {worker for worker, count in skips.items() if skips_nearly_all(count, answers[worker])}
-    failing = {worker for worker, count in failed.items() if count >= max(2, 0.4 * planted[worker])}
+    failing = {worker for worker, count in failed.items() if count >= max(3, 0.35 * planted[worker])}
     return (skipping | failing) - {OWNER}
 
 

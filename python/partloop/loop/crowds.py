@@ -22,5 +22,7 @@ def open_crowd(
     if inputs.truth is not None:
         wanted = settings.simulation
         workers = make_workers(wanted.workers, wanted.careless, wanted.mistakes, settings.seed)
-        return SimulatedCrowd(inputs.truth, workers, store, seed=settings.seed, locate=locate, cents=cents)
+        return SimulatedCrowd(
+            inputs.truth, workers, store, seed=settings.seed, locate=locate, cents=cents, owner=wanted.owner
+        )
     return open_live_crowd(settings.crowd, settings.people, folder, store)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,9 +12,11 @@ from partloop.consensus import Consensus
 from partloop.data.labels import Key
 from partloop.data.tasks import (
     Capabilities,
+    Kind,
     Request,
     Response,
     Task,
+    Tile,
     answers_bought,
     current_answers,
     latest_responses,
@@ -46,19 +48,51 @@ class Tally:
     responses: Counter[str]
     """How many have answered each task, by its id."""
     requests: Mapping[Key, RequestState]
-    """The last request that asked each question."""
+    """The last request that asked each question. A closed sheet of boxes to confirm is none."""
     committed: Counter[str]
     """For each category, the answers bought and those still on order."""
+    begun: Mapping[str, int]
+    """The round in which each category was first asked about."""
+    sheets: Sequence[RequestState]
+    passed: Counter[str]
+    """How many have answered each task without failing its planted checks."""
+    tiles: Mapping[str, Sequence[Tile]]
+    """For each photo, the boxes that have been put up for confirming."""
+    confirmed: Counter[tuple[int, str]]
+    """For each round and category, the photos whose boxes were confirmed."""
 
     @classmethod
     def of(cls, responses: Sequence[Response], requests: Sequence[RequestState]) -> "Tally":
-        answers = Counter((answer.image, answer.category) for answer in current_answers(responses))
-        answered = Counter(one.task.id for one in latest_responses(responses) if not one.is_skip)
+        current = current_answers(responses)
+        answers = Counter((answer.image, answer.category) for answer in current)
+        latest = [response for response in latest_responses(responses) if not response.is_skip]
+        answered = Counter(response.task.id for response in latest)
         committed = answers_bought(responses)
+        given = {(answer.image, answer.category, answer.boxes) for answer in current if answer.boxes}
+        asked: dict[Key, RequestState] = {}
+        begun: dict[str, int] = {}
+        tiles: dict[str, list[Tile]] = {}
+        confirmed: Counter[tuple[int, str]] = Counter()
         for request in requests:
-            for _, category in request.task.keys if request.open else ():
-                committed[category] += max(0, request.total - answered[request.task.id])
-        return cls(answers, answered, {key: one for one in requests for key in one.task.keys}, committed)
+            task = request.task
+            for key in task.keys:
+                begun.setdefault(key[1], request.round)
+                if request.open:
+                    committed[key[1]] += max(0, request.total - answered[task.id])
+                if request.open or task.kind is not Kind.CONFIRM:
+                    asked[key] = request
+            for tile in task.tiles if task.kind is Kind.CONFIRM else ():
+                if tile[0].planted is None:
+                    tiles.setdefault(tile[0].image, []).append(tile)
+                    confirmed.update(
+                        (request.round, one.category) for one in tile if (*one.key, one.boxes) in given
+                    )
+        sheets = [request for request in requests if request.task.kind.is_sheet]
+        passed = Counter(response.task.id for response in latest if not response.fails_checks)
+        return cls(answers, answered, asked, committed, begun, sheets, passed, tiles, confirmed)
+
+    def is_asked(self, key: Key) -> bool:
+        return key in self.requests or self.answers[key] > 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +129,7 @@ def askable(
             name
             for name in recent
             if settings.strategy == "auto" or candidates.get((name, category)) == number
-            if (name, category) not in tally.requests and not tally.answers[name, category]
+            if not tally.is_asked((name, category))
         ]
         for category in categories
     }
@@ -116,11 +150,10 @@ def plan_round(
     """
     at_once = answers_at_once(settings, crowd)
     cost = MEAN_ANSWERS if asks_until_settled(settings, crowd) else at_once
-    begun = {category for _, category in tally.requests}
     wanted: dict[Key, int] = {}
     limits = {}
     for category, (names, pool) in pools.items():
-        photos = math.ceil(settings.candidates / 2) if category in begun else settings.first
+        photos = math.ceil(settings.candidates / 2) if category in tally.begun else settings.first
         limit = int(min(room(settings, tally, category), cost * photos))
         random = np.random.default_rng([settings.seed, number, *category.encode()])
         chosen = STRATEGIES[settings.strategy](pool, max(int(limit / cost + 0.01), 1), random)
@@ -140,6 +173,17 @@ def requests_for(wanted: Mapping[Key, int], tally: Tally) -> list[Request]:
     return [Request(task, tally.responses[task.id] + wanted[key]) for key, task in tasks.items()]
 
 
+def narrowed(requests: Sequence[RequestState], is_usable: Callable[[Key], bool]) -> list[Request]:
+    """In place of open whole-photo tasks that name a category which has been removed, the rest of each."""
+    known = {request.task.id for request in requests}
+    rests = (
+        Request(Task(Kind.PHOTO, tuple(one for one in old.task.questions if is_usable(one.key))), old.total)
+        for old in requests
+        if old.open and old.task.kind is Kind.PHOTO and is_usable(old.task.keys[0])
+    )
+    return [request for request in rests if request.task.id not in known]
+
+
 def _in_turn(wanted: Mapping[Key, int]) -> dict[Key, int]:
     """The categories take turns, so that a budget that runs out has served them all."""
     turns: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
@@ -152,7 +196,7 @@ def _unsettled(number: int, consensus: Consensus, tally: Tally) -> list[Key]:
         key
         for key, request in tally.requests.items()
         if request.round <= number and request.total <= tally.responses[request.task.id]
-        if 0 < tally.answers[key] < MOST_ANSWERS
+        if not request.task.kind.is_sheet and 0 < tally.answers[key] < MOST_ANSWERS
     ]
     # A question has no verdict while `min_tasks` leaves out all who answered it.
     verdicts = {key: consensus.verdicts.get(key) for key in keys}
@@ -164,9 +208,11 @@ def plan_wave(number: int, limits: Mapping[str, int], consensus: Consensus, tall
     """One more answer for each unsettled question, while the round's limit lasts."""
     left = {category: limit - tally.committed[category] for category, limit in limits.items()}
     places = {name: max(math.ceil(count * WAVE), min(count, LEAST_WAVE)) for name, count in left.items()}
-    wanted = {}
+    wanted: dict[str, Request] = {}
     for key in _unsettled(number, consensus, tally):
-        if places.get(key[1], 0) > 0:
-            wanted[key] = 1
-            places[key[1]] -= 1
-    return requests_for(wanted, tally)
+        task = tally.requests[key].task
+        if task.id not in wanted and all(places.get(category, 0) > 0 for _, category in task.keys):
+            wanted[task.id] = Request(task, tally.responses[task.id] + 1)
+            for _, category in task.keys:
+                places[category] -= 1
+    return list(wanted.values())

@@ -9,6 +9,8 @@ from partloop.data.predictions import Prediction, Predictions
 from partloop.detector import Detections, Model
 
 _TOP = 3
+"""The windows that are kept for a photo and category even if they are under the threshold."""
+_MOST = 50
 
 
 class Predictor:
@@ -27,7 +29,7 @@ class Predictor:
         categories = dict.fromkeys(model.categories)
         keys = [key for key in wanted if key[1] in categories]
         names = [*dict.fromkeys(key[0] for key in keys if key not in self._known)]
-        found = model.detect_many([*map(path_of, names)], top=_TOP, threads=self._threads, cache=self._cache)
+        found = model.detect_many([*map(path_of, names)], top=_MOST, threads=self._threads, cache=self._cache)
         for name, detections in zip(names, found, strict=True):
             for category in categories:
                 self._known.setdefault((name, category), best_predictions(model, detections, category))
@@ -48,7 +50,8 @@ def held_out_predictions(model: Model, found: Mapping[str, Detections], labels: 
 
 
 def best_predictions(model: Model, found: Detections, category: str) -> list[Prediction]:
-    rows = [row for row, label in enumerate(found.labels) if label == category][:_TOP]
+    rows = [row for row, label in enumerate(found.labels) if label == category]
+    rows = rows[:_TOP] + [row for row in rows[_TOP:] if found.scores[row] > model.thresholds[category]]
     return [
         Prediction(
             tuple(found.boxes[row].tolist()),

@@ -21,6 +21,7 @@ from partloop.data.tasks import (
     OWNER,
     Batch,
     Capabilities,
+    Kind,
     Response,
     answers_bought,
     careless_workers,
@@ -40,7 +41,9 @@ from partloop.loop.crowds import open_crowd
 from partloop.loop.embeddings import Embedder
 from partloop.loop.merge import merge
 from partloop.loop.predict import Predictor
+from partloop.loop.questions import SMALL_ROUNDS, Outlook, Questions, asks_sheets, asks_whole_photos
 from partloop.loop.scoring import sum_up, with_spending_of
+from partloop.loop.sheets import overrepresented
 from partloop.loop.stopping import explain, still_improves
 from partloop.loop.train import train
 from partloop.project.folder import ProjectFolder
@@ -120,9 +123,10 @@ class Run:
         if reason := self._plan(able, number):
             return reason
         works_ahead = able.interactive and not is_last
-        if works_ahead:
-            # The next photos are fetched while people work on these.
+        if able.interactive:  # Even with nothing to ask, since a page may hold answers from before a kill.
+            self._add_sheets(able, number)
             crowd.offer(self._batch(able, number))
+        if works_ahead:  # The next photos are fetched while people work on these.
             try:
                 self._collect(number + 1)
                 if self._cache:
@@ -136,11 +140,12 @@ class Run:
         before = self._store.rounds()[-1].answers if number > 1 else 0
         if outcome is Outcome.OUT_OF_BUDGET and answers_bought(self._store.responses()).total() <= before:
             return _OUT_OF_BUDGET
-        works_ahead = works_ahead and outcome is Outcome.DONE and not self._plan(able, number + 1)
+        works_ahead = works_ahead and outcome is Outcome.DONE and not self._plan(able, number + 1, ahead=True)
         if works_ahead:
             crowd.offer(self._batch(able, number + 1))
         self._train(number, is_new_round=True)
-        if works_ahead and able.owner:
+        if works_ahead:
+            self._add_sheets(able, number + 1)
             crowd.offer(self._batch(able, number + 1))  # With the new model's suggestions.
         if not is_last:
             refresh_report(self._project)
@@ -215,18 +220,18 @@ class Run:
     def _answers(self, responses: Sequence[Response]) -> list[Answer]:
         return [one for one in current_answers(responses) if self._is_usable((one.image, one.category))]
 
-    def _plan(self, able: Capabilities, number: int) -> str:
-        """Choose the round's questions, unless that is done. Returns why there are none, or else ""."""
+    def _plan(self, able: Capabilities, number: int, ahead: bool = False) -> str:
+        """Choose the round's questions, unless that is done. Returns why there are none, or else "".
+
+        `ahead` of the last round's training, the boxes to confirm are left for `_add_sheets`.
+        """
         settings, store = self._settings, self._store
         if number in store.round_limits():
+            store.save_requests(plan.narrowed(store.requests(), self._is_usable), number)
             return ""
-        responses, requests, rounds = store.responses(), self._requests(), store.rounds()
-        tally, reasons = plan.Tally.of(responses, requests), {}
-        for category in self._categories:
-            if plan.room(settings, tally, category) < plan.answers_at_once(settings, able):
-                reasons[category] = f"reached the cap of {settings.max_answers} answers (max_answers)"
-            elif not still_improves(rounds, category, settings.patience):
-                reasons[category] = f"stopped improving for {settings.patience} rounds (patience)"
+        responses, requests = store.responses(), self._requests()
+        tally = plan.Tally.of(responses, requests)
+        reasons = self._resting(able, tally)
         active = [category for category in self._categories if category not in reasons]
         if active:
             self._collect(number)
@@ -237,8 +242,18 @@ class Run:
         chosen = plan.Plan([], {})
         if any(askable.values()):
             answers = self._answers(responses)
-            pools = self._pools(number, askable, answers)
-            chosen = plan.plan_round(settings, able, number, pools, split_examples(answers)[1], tally)
+            outlook, hidden = self._outlook(number, askable, answers), split_examples(answers)[1]
+            pools = self._pools(number, askable, outlook)
+            if asks_whole_photos(settings, able):
+                questions = self._questions(able, number, tally, outlook)
+                questions.draw(pools)
+                if not ahead:
+                    questions.confirm(askable)
+                if not able.owner:
+                    questions.check(hidden)
+                chosen = plan.Plan(questions.requests, questions.limits({}))
+            else:
+                chosen = plan.plan_round(settings, able, number, pools, hidden, tally)
         if not chosen.requests and not any(request.open for request in requests):
             return explain(reasons | dict.fromkeys(active, _NO_PHOTOS))
         if reasons:
@@ -248,13 +263,57 @@ class Run:
             store.start_round(number, chosen.limits)
         return ""
 
-    def _pools(
-        self, number: int, askable: dict[str, list[str]], answers: Sequence[Answer]
-    ) -> dict[str, tuple[Sequence[str], Pool]]:
-        priors = self._priors(number, answers)
+    def _resting(self, able: Capabilities, tally: plan.Tally) -> dict[str, str]:
+        """The categories that get no more questions, and why."""
+        settings, rounds, reasons = self._settings, self._store.rounds(), {}
+        warm_up = SMALL_ROUNDS if asks_sheets(settings, able) else 0
+        for category in self._categories:
+            if plan.room(settings, tally, category) < plan.answers_at_once(settings, able):
+                reasons[category] = f"reached the cap of {settings.max_answers} answers (max_answers)"
+            elif not still_improves(rounds, category, settings.patience, warm_up):
+                reasons[category] = f"stopped improving for {settings.patience} rounds (patience)"
+        return reasons
+
+    def _questions(self, able: Capabilities, number: int, tally: plan.Tally, outlook: Outlook) -> Questions:
+        """The owner labels a photo in full. Nobody else is asked about a category that rests."""
+        resting = () if able.owner else self._resting(able, tally)
+        categories = [category for category in self._categories if category not in resting]
+        return Questions(self._settings, able, number, categories, tally, outlook)
+
+    def _add_sheets(self, able: Capabilities, number: int) -> None:
+        """Add the newest model's boxes to a round that was planned before that model was trained."""
+        store, requests = self._store, self._requests()
+        own = [one for one in requests if one.round == number]
+        if self._predictor.model is None or not asks_sheets(self._settings, able):
+            return
+        if not all(one.open and one.task.kind is not Kind.CONFIRM for one in own):
+            return
+        responses = store.responses()
+        tally = plan.Tally.of(responses, requests)
+        resting = self._resting(able, tally)
+        active = [category for category in self._categories if category not in resting]
+        askable = plan.askable(self._settings, number, active, self._candidates(number), tally)
+        questions = self._questions(
+            able, number, tally, self._outlook(number, askable, self._answers(responses))
+        )
+        questions.confirm(askable)
+        with store.transaction():
+            store.save_requests(questions.requests, number)
+            store.set_round_limits(number, questions.limits(store.round_limits()[number]))
+
+    def _outlook(self, number: int, askable: dict[str, list[str]], answers: Sequence[Answer]) -> Outlook:
+        priors, consensus = self._priors(number, answers), merged_labels(self._project).consensus
         predictions = self._predict((name, category) for category, names in askable.items() for name in names)
-        beliefs = merged_labels(self._project).consensus.presence()
-        presence = priors.presence(answers, beliefs, self._imported | dict(predictions))
+        known = self._imported | dict(predictions)
+        return Outlook(
+            priors.rows, priors.presence(answers, consensus.presence(), known), predictions, consensus
+        )
+
+    def _pools(
+        self, number: int, askable: dict[str, list[str]], outlook: Outlook
+    ) -> dict[str, tuple[Sequence[str], Pool]]:
+        priors = self._priors(number, self._answers(self._store.responses()))
+        predictions, presence = outlook.predictions, outlook.presence
         embeddings = priors.image_classifier.embeddings if priors.image_classifier else None
         pools: dict[str, tuple[Sequence[str], Pool]] = {}
         for category, names in askable.items():
@@ -303,9 +362,19 @@ class Run:
             careless = {name for name, record in merged.consensus.workers.items() if record.careless}
             careless |= careless_workers(responses)
             more = []
-            if plan.asks_until_settled(self._settings, able):
-                closed = [replace(one, open=one.open and one.round > number) for one in self._requests()]
-                more = plan.plan_wave(number, limits, merged.consensus, plan.Tally.of(responses, closed))
+            closed = [replace(one, open=one.open and one.round > number) for one in self._requests()]
+            tally = plan.Tally.of(responses, closed)
+            if any(one.round == number for one in tally.sheets):
+                answers = self._answers(responses)
+                priors = self._priors(number, answers)
+                presence = priors.presence(answers, merged.consensus.presence(), {})
+                questions = self._questions(
+                    able, number, tally, Outlook(priors.rows, presence, {}, merged.consensus)
+                )
+                questions.follow_up()
+                more = questions.requests
+            if not more and plan.asks_until_settled(self._settings, able):
+                more = plan.plan_wave(number, limits, merged.consensus, tally)
             with store.transaction():
                 store.close_requests(number)
                 store.save_requests(more, number)
@@ -353,6 +422,12 @@ class Run:
             self._last_merge = inputs, merge(responses, self._options, priors, self._votes(number))
         return self._last_merge[1]
 
+    def _side_labels(self, merged: MergedLabels) -> dict[Key, bool]:
+        """Whether photos hold the categories that they were labelled for, but not chosen for."""
+        verdicts = merged.consensus.verdicts
+        keys = (key for one in self._requests() if one.task.kind is Kind.PHOTO for key in one.task.keys[1:])
+        return {key: bool(verdicts[key].objects) for key in keys if key in verdicts}
+
     def _training_set(self, number: int, merged: MergedLabels, answers: Sequence[Answer]) -> Labels:
         priors, presence = self._priors(number, answers), None
         if screened := self._settings.negatives == "screened":
@@ -363,7 +438,7 @@ class Run:
             unlabelled(self._photos.values(), self._project.photo_folder),
             merged,
             self._store.ignored_regions(),
-            assumed=assumed_negatives(priors, presence),
+            assumed=assumed_negatives(priors, presence, self._side_labels(merged)),
             screened=screened,
         )
 
@@ -424,7 +499,8 @@ class Run:
         merged = self._merge(number, responses)
         votes = {key: found for key, found in self._votes(number).items() if key in merged.consensus.verdicts}
         labels = self._training_set(number, merged, self._answers(responses))
-        trained = train(self._trainer, labels, self._categories, self._predictor.model, test)
+        easy = overrepresented(responses)
+        trained = train(self._trainer, labels, self._categories, self._predictor.model, test, easy)
         summary = sum_up(
             number, self._categories, labels, responses, cents, trained, self._inputs.test_digest
         )

@@ -7,10 +7,14 @@ from partloop.project.history import Round
 _GAIN = 0.01
 
 
-def still_improves(rounds: Sequence[Round], category: str, patience: int) -> bool:
-    """False once `patience` rounds of new answers have not raised the estimate above its best earlier one."""
+def still_improves(rounds: Sequence[Round], category: str, patience: int, warm_up: int = 0) -> bool:
+    """False once `patience` rounds of new answers have not raised the estimate above its best earlier one.
+
+    The first `warm_up` estimates are passed over, unless they are 0.
+    """
     results = (past.categories[category] for past in rounds if category in past.categories)
     estimates = list({row.answers: row.estimate for row in results if row.estimate is not None}.values())
+    estimates = [estimate for index, estimate in enumerate(estimates) if index >= warm_up or not estimate]
     if not patience or len(estimates) <= patience:
         return True
     return max(estimates[-patience:]) > max(estimates[:-patience]) + _GAIN

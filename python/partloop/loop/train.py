@@ -1,8 +1,8 @@
 """The last step of a round: training a detector on the labels, and scoring it."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
 
 from partloop.backbone import DEFAULT_PATCHES
 from partloop.data.labels import Labels
@@ -27,9 +27,17 @@ class Trained:
 
 
 def train(
-    trainer: Trainer, labels: Labels, categories: Sequence[str], earlier: Model | None, test: Labels | None
+    trainer: Trainer,
+    labels: Labels,
+    categories: Sequence[str],
+    earlier: Model | None,
+    test: Labels | None,
+    unscored: Set[str] = frozenset(),
 ) -> Trained | None:
-    """Starts from the `earlier` model. None if no category has enough boxes yet, which more rounds mend."""
+    """Starts from the `earlier` model. None if no category has enough boxes yet, which more rounds mend.
+
+    The `unscored` photos are trained on, but left out of the estimate.
+    """
     if trainer.cache:
         # One resolution for the priors, screening and training, so that the network runs once a photo.
         patches = earlier.patches if earlier else DEFAULT_PATCHES
@@ -43,5 +51,6 @@ def train(
     model, tested = training.model, None
     if test and not set(test.categories).isdisjoint(model.categories):
         tested = evaluate(model, test, threads=trainer.threads, cache=trainer.cache)
-    estimated = score_detections(training.held_out, labels, model.thresholds)
+    scored = replace(labels, photos=[photo for photo in labels.photos if photo.name not in unscored])
+    estimated = score_detections(training.held_out, scored, model.thresholds)
     return Trained(model, held_out_predictions(model, training.held_out, labels), estimated, tested)

@@ -21,9 +21,12 @@ from partloop.errors import PartloopError
 
 SERVICES = ("commons", "openverse", "flickr")
 LIVE_CROWDS = ("me", "web", "mturk", "label-studio")
+FIRST_WITH_SHEETS = 10
+"""The default for `first` where later rounds confirm the detector's boxes, which is quicker than drawing."""
 PAPER = {
     "features": "hog",
     "strategy": "far",
+    "questions": "one-category",
     "consensus": "paper",
     "answers_per_photo": 5,
     "negatives": "all",
@@ -57,6 +60,14 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _word(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _uses_sheets(values: Mapping[str, Any]) -> bool:
+    """Whether these settings, which are not yet checked, let the loop ask for boxes to be confirmed."""
+    crowd = _word(str(values.get("crowd", "me")).partition(":")[0])
+    able = crowd in ("me", "web") or (crowd == "simulated" and values.get("budget") is None)
+    usual = all(_word(values.get(name, "auto")) == "auto" for name in ("questions", "strategy", "consensus"))
+    return able and usual and not values.get("answers_per_photo")
 
 
 def _not_a_flag(value: object) -> object:
@@ -107,6 +118,8 @@ class Simulation(_Table):
     """The share of them who answer without looking."""
     mistakes: float = Field(default=1.0, ge=0, le=2)
     """Scales the others' errors; 0 makes them perfect."""
+    owner: bool = False
+    """Simulate you labelling alone: one worker, who is shown suggestions and whose answer settles a photo."""
 
 
 class Settings(_Table):
@@ -141,15 +154,17 @@ class Settings(_Table):
     backbone: str = ""
     """For deep features: another network's name, or an ONNX file."""
     first: Positive = 30
-    """Photos taken for each category in the first round."""
+    """Photos taken for each category in the first round: by default 10 with sheets of tiles, and else 30."""
     candidates: Positive = 30
-    """Photos taken for each category in each later round. About half are asked about."""
+    """Photos taken for each category in each later round. Up to half are drawn on."""
     rounds: Positive = 10
     """Where `partloop run` stops without --rounds."""
     patience: Count = 4
     """A category rests after this many rounds without improving; 0 means never."""
     strategy: Annotated[Literal["auto", "random", "near", "far"], _WORD] = "auto"
     """Which photos to ask about: auto, random, near or far."""
+    questions: Annotated[Literal["auto", "one-category"], _WORD] = "auto"
+    """auto asks about whole photos and sheets of tiles, where the crowd can answer them; or one-category."""
     answers_per_photo: Annotated[Count, Field(le=100)] = 0
     """0 buys answers one at a time until the photo is settled."""
     consensus: Annotated[Literal["auto", "paper", "majority", "mean-shift"], _WORD] = "auto"
@@ -167,7 +182,8 @@ class Settings(_Table):
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return PAPER | values if _word(values.get("preset")) == "paper" else values
+        values = PAPER | values if _word(values.get("preset")) == "paper" else values
+        return {"first": FIRST_WITH_SHEETS} | values if _uses_sheets(values) else values
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

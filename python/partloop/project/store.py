@@ -218,6 +218,10 @@ class Store(CrowdTables):
         """`limits` are the answers that each category may have bought, in all, by the round's end."""
         self.insert("rounds", [{"number": number, "limits": to_json(dict[str, int], dict(limits))}])
 
+    def set_round_limits(self, number: int, limits: Mapping[str, int]) -> None:
+        text = to_json(dict[str, int], dict(limits))
+        self.query("UPDATE rounds SET limits = ? WHERE number = ?", text, number)
+
     def round_limits(self) -> dict[int, dict[str, int]]:
         """For each round that was started."""
         rows = self.query("SELECT number, limits FROM rounds ORDER BY number")

@@ -32,6 +32,12 @@ function boxElement([x1, y1, x2, y2], [width, height]) {
   return element;
 }
 
+function captioned(element, category, colour) {
+  element.style.setProperty("--box", colour);
+  element.append(Object.assign(divOfClass("caption"), { textContent: category }));
+  return element;
+}
+
 // Draws and adjusts boxes on a photo, by mouse, touch or keyboard. It fills the empty element `stage`.
 // Call `show`, set `enabled` once the photo has loaded, pass key events to `handleKey`, and read `boxes`.
 class BoxEditor {
@@ -60,6 +66,8 @@ class BoxEditor {
     stage.onpointercancel = (event) => { if (this.pointers.delete(event.pointerId)) this.cancel(); };
     stage.onpointerleave = () => stage.classList.remove("aiming");
     stage.oncontextmenu = (event) => event.preventDefault();
+    // Chrome would take a quick drag for a fling, and swallow the next tap.
+    stage.addEventListener("touchmove", (event) => event.preventDefault(), { passive: false });
     document.addEventListener("keyup", (event) => { if (event.key === " ") stage.classList.remove("panning"); });
   }
 
@@ -170,10 +178,7 @@ class BoxEditor {
     this.layer.replaceChildren(...boxes.map((box, i) => {
       const element = boxElement(box.at, this.viewport.size);
       element.classList.toggle("suggested", Boolean(box.suggested));
-      if (this.colourOf) {
-        element.style.setProperty("--box", this.colourOf(box.category));
-        element.append(Object.assign(divOfClass("caption"), { textContent: box.category }));
-      }
+      if (this.colourOf) captioned(element, box.category, this.colourOf(box.category));
       if (i === this.chosen && !this.drag) this.addGrips(element, box.at);
       return element;
     }));

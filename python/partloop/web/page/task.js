@@ -71,15 +71,18 @@ const view = {
     mark.replaceWith(Object.assign(mark.cloneNode(), { textContent: subject, className: mark.textContent && "changed" }));
   },
 
-  showGuide(category) {
-    const { description = "", examples = [] } = (Object.hasOwn(this.instructions, category) && this.instructions[category]) || {};
-    const content = JSON.stringify([category, description, examples]);
+  showGuide(...names) {
+    const told = names.filter((name) => Object.hasOwn(this.instructions, name) && this.instructions[name]).map((name) => ({ name, ...this.instructions[name] }));
+    const named = this.task?.categories.length > 1;
+    const description = told.filter((one) => one.description).map((one) => (named ? `${one.name}: ` : "") + one.description).join("\n");
+    const examples = told.flatMap((one) => one.examples.slice(0, names.length > 1 ? 1 : undefined).map((example) => ({ ...example, name: one.name })));
+    const content = JSON.stringify([description, examples]);
     if (content === this.guideContent) return;
     this.guideContent = content;
     $("description").textContent = description;
     $("examples").replaceChildren(...examples.map((example) => make(
       "figure", {},
-      make("img", { alt: "An example of " + category, src: `${DATA.photos}${example.photo}?tile` }),
+      make("img", { alt: "An example of " + example.name, src: `${DATA.photos}${example.photo}?tile` }),
       ...example.boxes.map((at) => boxElement(at, example.size)),
     )));
     $("guide").classList.toggle("bare", !description && !examples.length);
@@ -116,7 +119,7 @@ const view = {
   // `answer.boxes` is empty for "no object", and null for a skip. The driver gets the task as answered.
   submit(answer) {
     const { task } = this;
-    if (!task) return;
+    if (!task || !answer) return;
     stopwatch.touch();
     const { boxes, categories: names, tapped } = answer;
     const earlier = boxes && { boxes: boxes.map((at, i) => ({ at, category: names[i] })), tapped };

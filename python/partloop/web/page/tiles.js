@@ -4,14 +4,17 @@ const tileView = {
   tiles: () => [...$("tiles").children],
   tapped() { return this.tiles().flatMap((tile, i) => (tile.ariaPressed === "true" ? [i] : [])); },
 
-  heading: ({ kind, categories: [name] }) => [kind === "screen" ? "Tap the photos that show " : "Tap the wrong ones for ", name],
+  heading: ({ kind, categories: names }) => [kind === "screen" ? "Tap the photos that show " : "Tap the wrong ones for ", new Intl.ListFormat("en").format(names)],
 
-  show(task, images, draft) {
+  show(task, images, draft, all) {
     const tapped = draft ?? task.earlier?.tapped ?? [];
     $("categories").hidden = true;
     $("tiles").className = task.kind;
     $("tiles").replaceChildren(...task.tiles.map(({ size, boxes }, i) => {
-      const figure = make("figure", {}, images[i], ...boxes.map((at) => boxElement(at, size)));
+      const figure = make("figure", {}, images[i], ...boxes.map(({ at, category }) => {
+        const box = boxElement(at, size);
+        return task.categories.length > 1 ? captioned(box, category, categoryColour(all.indexOf(category))) : box;
+      }));
       figure.style.setProperty("--aspect", size[0] / size[1]);
       const tile = make("button", { className: "tile", ariaLabel: `Photo ${i + 1}`, ariaPressed: tapped.includes(i) }, figure);
       tile.onclick = () => {
@@ -21,7 +24,15 @@ const tileView = {
       return tile;
     }));
     $("tiles").scrollTop = 0;
-    view.showGuide(task.categories[0]);
+    view.showGuide(...task.categories);
+    this.hasSeenAll = false;
+  },
+
+  // On a small screen the last tiles start out of sight, and must not be answered unseen.
+  hasUnseen() {
+    const { scrollTop, clientHeight, scrollHeight } = $("tiles");
+    this.hasSeenAll ||= scrollTop + clientHeight >= scrollHeight - 40;
+    return !this.hasSeenAll;
   },
 
   update() {},
@@ -32,12 +43,17 @@ const tileView = {
     const loading = images.some((image) => !image.complete) || !images.some((image) => image.naturalWidth);
     $("none").disabled = true;
     $("submit").disabled = loading;
-    $("submit-text").textContent = screening ? (count ? `Submit ${count}` : "None shows it") : count ? `Submit ${count} as wrong` : "All are right";
+    $("submit-text").textContent = this.hasUnseen() ? "More photos" : screening ? (count ? `Submit ${count}` : "None shows it") : count ? `Submit ${count} as wrong` : "All are right";
     if (loading) return "Loading the photos…";
-    return screening ? "Tap each photo that shows it, however small." : "Wrong means that a box is misplaced, extra or missing.";
+    return screening ? "Tap each photo that shows it, however small." : "Wrong means that a box is misplaced, misnamed, extra or missing.";
   },
 
+  // Null if it has only scrolled on.
   answer(images) {
+    if (this.hasUnseen()) {
+      $("tiles").scrollBy(0, 0.85 * $("tiles").clientHeight);
+      return null;
+    }
     return { boxes: [], tapped: this.tapped(), unseen: images.flatMap((image, i) => (image.naturalWidth ? [] : [i])) };
   },
 
@@ -52,3 +68,5 @@ const tileView = {
     return true;
   },
 };
+
+$("tiles").onscroll = () => view.refresh();
