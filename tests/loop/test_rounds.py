@@ -156,7 +156,7 @@ def test_the_demo_learns_and_leaves_its_results(tmp_path, cli):
 
 
 def test_a_round_reads_each_response_once_and_does_no_slow_work_in_a_transaction(new_project, monkeypatch):
-    project, rows, steps = new_project(), [], Counter()
+    project, rows, steps = new_project(questions="one-category"), [], Counter()
     query = project.store.query
 
     def counted(sql, *values):

@@ -106,6 +106,7 @@ def compare(
     if known:
         read_labels_of(known, project.settings.categories)  # A fault shows before the long work.
     base = moved_paths(read_choices(project.folder / SETTINGS_FILE), project.folder, out / "runs")
+    base = {"questions": "one-category"} | base  # Only then does an answer cost the same in every set-up.
     checked = {name: checked_settings(base | dict(changes)) for name, changes in setups.items()}
     paper = all(settings.preset == "paper" for settings in checked.values())
     entries, notes = [], []
