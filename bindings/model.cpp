@@ -18,6 +18,38 @@ Floats to_array(const Filter& filter) {
   return Floats({filter.rows, filter.cols, filter.channels}, filter.weights.data());
 }
 
+constexpr std::array<std::string_view, 3> kFeatureNames{"hog", "deep", "fast"};
+
+void bind_neck(py::module_& module) {
+  py::class_<Reduction>(module, "Reduction")
+      .def_property_readonly("projection", [](const Reduction& self) { return to_array(self.projection); })
+      .def_readonly("search_channels", &Reduction::search_channels)
+      .def_readonly("search_gain", &Reduction::search_gain)
+      .def_readonly("edge_channels", &Reduction::edge_channels);
+
+  py::classh<Neck>(module, "Neck")
+      .def_readonly("patches", &Neck::patches)
+      .def_readonly("min_photo_pixels", &Neck::min_photo_pixels)
+      .def_readonly("max_photo_pixels", &Neck::max_photo_pixels)
+      .def_readonly("reductions", &Neck::reductions)
+      .def_property_readonly("edge_layers",
+                             [](const Neck& self) {
+                               std::vector<Floats> layers;
+                               for (const Filter& layer : self.heads[0].layers)
+                                 layers.push_back(to_array(layer));
+                               return layers;
+                             })
+      .def(py::pickle([](const Neck& self) { return py::bytes(serialize(self)); },
+                      [](const py::bytes& bytes) { return deserialize_neck(std::string_view(bytes)); }));
+
+  py::class_<View>(module, "View")
+      .def_readonly("x", &View::x)
+      .def_readonly("y", &View::y)
+      .def_readonly("width", &View::width)
+      .def_readonly("height", &View::height)
+      .def_readonly("patches", &View::patches);
+}
+
 void bind_structure(py::module_& module) {
   py::class_<Part>(module, "Part")
       .def(py::init([](const Floats& filter, int anchor_x, int anchor_y, std::array<float, 4> deformation) {
@@ -84,12 +116,26 @@ void bind_structure(py::module_& module) {
       .def_property_readonly("interval", [](const Category& category) { return category.pyramid.interval; })
       .def_property_readonly("pad_x", [](const Category& category) { return category.pyramid.pad_x; })
       .def_property_readonly("pad_y", [](const Category& category) { return category.pyramid.pad_y; })
+      .def_property_readonly("neck", [](const Category& category) { return category.grid.neck; })
       .def_property_readonly("patches", [](const Category& category) { return category.grid.patches; });
 }
 
 }  // namespace
 
+Features to_features(const std::string& name) {
+  const auto found = std::find(kFeatureNames.begin(), kFeatureNames.end(), name);
+  if (found == kFeatureNames.end()) throw Error("features must be fast, deep or hog");
+  return static_cast<Features>(found - kFeatureNames.begin());
+}
+
+std::vector<Grid> to_maps(const std::vector<Floats>& arrays, int width, int height) {
+  std::vector<Grid> maps;
+  for (const Floats& array : arrays) maps.push_back(to_grid(array, width, height));
+  return maps;
+}
+
 void bind_model(py::module_& module) {
+  bind_neck(module);
   bind_structure(module);
   py::class_<DetectOptions>(module, "DetectOptions")
       .def(py::init<std::optional<float>, int, bool, int, int, std::vector<float>, float>(),
@@ -97,12 +143,12 @@ void bind_model(py::module_& module) {
            "thresholds"_a = std::vector<float>{}, "min_size"_a = 0);
 
   py::class_<Detector>(module, "Detector")
-      .def(
-          py::init([](std::vector<Category> categories, std::string backbone, std::string identity) {
-            const Features features = identity.empty() ? Features::kHog : Features::kDeep;
-            return Detector(Model{features, std::move(backbone), std::move(identity), std::move(categories)});
-          }),
-          "categories"_a, "backbone"_a = "", "backbone_identity"_a = "")
+      .def(py::init([](std::vector<Category> categories, const std::string& features, std::string backbone,
+                       std::string identity) {
+             return Detector(Model{to_features(features), std::move(backbone), std::move(identity),
+                                   std::move(categories)});
+           }),
+           "categories"_a, "features"_a = "hog", "backbone"_a = "", "backbone_identity"_a = "")
       .def_static(
           "load", [](const std::string& path) { return Detector(load(path)); }, "path"_a)
       .def_static(
@@ -138,8 +184,9 @@ void bind_model(py::module_& module) {
       .def("to_bytes", [](const Detector& self) { return py::bytes(serialize(self.model())); })
       .def_property_readonly("categories",
                              [](const Detector& self) -> const auto& { return self.model().categories; })
-      .def_property_readonly("deep",
-                             [](const Detector& self) { return self.model().features == Features::kDeep; })
+      .def_property_readonly(
+          "features",
+          [](const Detector& self) { return kFeatureNames[static_cast<int>(self.model().features)]; })
       .def_property_readonly("backbone", [](const Detector& self) { return self.model().backbone; })
       .def_property_readonly("backbone_identity",
                              [](const Detector& self) { return self.model().backbone_identity; })
@@ -151,15 +198,21 @@ void bind_model(py::module_& module) {
             return to_arrays(without_gil([&] { return self.detect(image, options); }));
           },
           "pixels"_a, "options"_a, "bgr"_a = false)
+      .def("views", &Detector::views, "width"_a, "height"_a, "options"_a)
       .def(
-          "detect_grids",
-          [](const Detector& self, const std::vector<Floats>& arrays, int width, int height,
+          "detect_views",
+          [](const Detector& self, int width, int height, const py::function& run,
              const DetectOptions& options) {
-            std::vector<Grid> grids;
-            for (const Floats& array : arrays) grids.push_back(to_grid(array, width, height));
-            return to_arrays(without_gil([&] { return self.detect(grids, options); }));
+            std::vector<Floats> arrays;
+            const RunBackbone backbone = [&](const View& view) {
+              const py::gil_scoped_acquire held;
+              arrays.clear();
+              arrays = run(View(view)).cast<std::vector<Floats>>();
+              return to_maps(arrays);
+            };
+            return to_arrays(without_gil([&] { return self.detect(width, height, backbone, options); }));
           },
-          "grids"_a, "width"_a, "height"_a, "options"_a);
+          "width"_a, "height"_a, "backbone"_a, "options"_a);
 }
 
 }  // namespace partloop::bindings

@@ -8,21 +8,37 @@ using namespace pybind11::literals;
 
 LoadedPhoto call_loader(const py::function& load, int photo, int min_side) {
   const py::gil_scoped_acquire held;
-  py::array array = load(photo, min_side);
+  py::object kept = load(photo, min_side);
   LoadedPhoto loaded;
-  if (array.dtype().kind() == 'f') {
-    const Floats values(array);
-    loaded.grid = to_grid(values, 1, 1);
-    array = values;
+  if (py::isinstance<py::array>(kept)) {
+    loaded.image = to_image(kept);
   } else {
-    loaded.image = to_image(array);
+    const auto arrays = kept.cast<std::vector<Floats>>();
+    const auto maps = to_maps(arrays);
+    loaded.grid = maps.at(0);
+    loaded.more_maps.assign(maps.begin() + 1, maps.end());
+    kept = py::cast(arrays);
   }
-  loaded.owner = std::shared_ptr<void>(array.release().ptr(), [](void* object) {
+  loaded.owner = std::shared_ptr<void>(kept.release().ptr(), [](void* object) {
     const py::gil_scoped_acquire held_again;
     Py_DECREF(static_cast<PyObject*>(object));
   });
   return loaded;
 }
+
+// The arguments that all of a trainer's steps share. The Python functions stay alive through the call.
+struct Step {
+  Step(const py::function& load, const py::function& progress, int patches, std::shared_ptr<const Neck> neck,
+       std::uint64_t seed, int threads)
+      : loader([&load](int photo, int min_side) { return call_loader(load, photo, min_side); }),
+        options{patches, std::move(neck), nullptr, seed, threads, [&progress](double share) {
+                  const py::gil_scoped_acquire held;
+                  progress(share);
+                }} {}
+
+  PhotoLoader loader;
+  TrainOptions options;
+};
 
 }  // namespace
 
@@ -32,13 +48,15 @@ void bind_training(py::module_& module) {
   py::class_<TrainingPhoto>(module, "TrainingPhoto")
       .def(py::init([](std::uint64_t key, int width, int height,
                        const std::vector<std::tuple<std::array<float, 4>, float, bool>>& boxes,
-                       float background, std::uint64_t group) {
-             TrainingPhoto photo{key, width, height, {}, background, group};
+                       float background, std::uint64_t group, std::uint64_t original, bool taught,
+                       int patches) {
+             TrainingPhoto photo{key, width, height, {}, background, group, original, taught, patches};
              for (const auto& [box, weight, ignore] : boxes)
                photo.boxes.push_back({{box[0], box[1], box[2], box[3]}, weight, ignore});
              return photo;
            }),
-           "key"_a, "width"_a, "height"_a, "boxes"_a, "background"_a, "group"_a = 0);
+           "key"_a, "width"_a, "height"_a, "boxes"_a, "background"_a, "group"_a = 0, "original"_a = 0,
+           "taught"_a = false, "patches"_a = 0);
 
   py::class_<TrainResult>(module, "TrainResult")
       .def_readonly("category", &TrainResult::category)
@@ -49,26 +67,41 @@ void bind_training(py::module_& module) {
           [](const TrainResult& self, std::size_t photo) { return to_arrays(self.held_out.at(photo)); },
           "photo"_a);
 
+  using Photos = const std::vector<TrainingPhoto>&;
+  using Function = const py::function&;
+  using SharedNeck = std::shared_ptr<const Neck>;
   py::class_<Trainer>(module, "Trainer")
-      .def(py::init([](bool deep, std::size_t memory_bytes) {
-             return Trainer(deep ? Features::kDeep : Features::kHog, memory_bytes);
+      .def(py::init([](const std::string& features, std::size_t memory_bytes) {
+             return Trainer(to_features(features), memory_bytes);
            }),
-           "deep"_a, "memory_bytes"_a)
+           "features"_a, "memory_bytes"_a)
+      .def(
+          "compute_features",
+          [](Trainer& self, Photos photos, Function load, Function progress, int patches, SharedNeck neck,
+             std::uint64_t seed, int threads, int categories) {
+            const Step step(load, progress, patches, std::move(neck), seed, threads);
+            return without_gil(
+                [&] { return self.compute_features(photos, step.loader, step.options, categories); });
+          },
+          "photos"_a, "load"_a, "progress"_a, "patches"_a, "neck"_a, "seed"_a, "threads"_a, "categories"_a)
+      .def(
+          "fit_edges",
+          [](Trainer& self, Photos photos, Function load, Function progress, int patches, SharedNeck neck,
+             std::uint64_t seed, int threads) {
+            const Step step(load, progress, patches, std::move(neck), seed, threads);
+            return without_gil([&] { return self.fit_edges(photos, step.loader, step.options); });
+          },
+          "photos"_a, "load"_a, "progress"_a, "patches"_a, "neck"_a, "seed"_a, "threads"_a)
       .def(
           "train",
-          [](Trainer& self, const std::string& name, const std::vector<TrainingPhoto>& photos,
-             const py::function& load, int patches, const Category* warm_start, std::uint64_t seed,
-             int threads, const py::function& progress) {
-            const TrainOptions options{patches, warm_start, seed, threads, [&](double share) {
-                                         const py::gil_scoped_acquire held;
-                                         progress(share);
-                                       }};
-            const PhotoLoader loader = [&](int photo, int min_side) {
-              return call_loader(load, photo, min_side);
-            };
-            return without_gil([&] { return self.train(name, photos, loader, options); });
+          [](Trainer& self, Photos photos, Function load, Function progress, int patches, SharedNeck neck,
+             std::uint64_t seed, int threads, const std::string& name, const Category* warm_start) {
+            Step step(load, progress, patches, std::move(neck), seed, threads);
+            step.options.warm_start = warm_start;
+            return without_gil([&] { return self.train(name, photos, step.loader, step.options); });
           },
-          "name"_a, "photos"_a, "load"_a, "patches"_a, "warm_start"_a, "seed"_a, "threads"_a, "progress"_a);
+          "photos"_a, "load"_a, "progress"_a, "patches"_a, "neck"_a, "seed"_a, "threads"_a, "name"_a,
+          "warm_start"_a);
 }
 
 }  // namespace partloop::bindings

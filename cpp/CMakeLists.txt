@@ -33,31 +33,38 @@ set(sources
   src/context/mean_field.cpp
   src/context/rescoring.cpp
   src/detect/detector.cpp
+  src/detect/edge_head.cpp
   src/detect/filter_bank.cpp
   src/detect/grid_search.cpp
   src/detect/image_search.cpp
   src/detect/kernels.cpp
   src/detect/level_search.cpp
   src/detect/pyramid_search.cpp
+  src/detect/refine.cpp
   src/detect/rescore.cpp
   src/detect/search.cpp
   src/detect/star.cpp
   src/detect/suppress.cpp
+  src/detect/view_search.cpp
+  src/detect/views.cpp
   src/evaluate/matching.cpp
   src/features/feature_map.cpp
   src/features/grid.cpp
+  src/features/neck.cpp
   src/features/picture.cpp
   src/features/pyramid.cpp
   src/model/model.cpp
   src/model/model_file.cpp
   src/simd/dispatch.cpp
+  src/train/edge_gradient.cpp
+  src/train/edge_training.cpp
   src/train/encoding.cpp
   src/train/job.cpp
   src/train/latent_svm.cpp
   src/train/mirror.cpp
   src/train/plan.cpp
-  src/train/projection.cpp
   src/train/recipe.cpp
+  src/train/reductions.cpp
   src/train/regression.cpp
   src/train/feature_store.cpp
   src/train/schedule.cpp

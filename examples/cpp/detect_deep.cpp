@@ -1,4 +1,5 @@
-// Detects with a deep model: ONNX Runtime runs the exported backbone, and the library searches its features.
+// Detects with a fast or deep model: ONNX Runtime runs the exported backbone, and the library searches its
+// features.
 #include <onnxruntime_cxx_api.h>
 
 #include <cstdlib>
@@ -9,16 +10,46 @@
 
 namespace {
 
-/// A (rows, cols, channels) tensor. The photo's rows must be packed.
-Ort::Value run_backbone(Ort::Session& backbone, Photo& photo, std::int64_t patches) {
-  const auto memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
-  const std::int64_t shape[] = {photo.height, photo.width, 3};
-  const Ort::Value inputs[] = {Ort::Value::CreateTensor(memory, photo.rgb.data(), photo.rgb.size(), shape, 3),
-                               Ort::Value::CreateTensor(memory, &patches, 1, nullptr, 0)};
-  const char* input_names[] = {"pixels", "patches"};
-  const char* output_name = "grid";
-  return std::move(backbone.Run(Ort::RunOptions(), input_names, inputs, 2, &output_name, 1).front());
-}
+/// Runs the backbone on views of photos.
+class Backbone {
+ public:
+  Backbone(Ort::Session session, partloop::Features features) : session_(std::move(session)) {
+    for (const std::string& name : session_.GetOutputNames()) {
+      if (features == partloop::Features::kFast && name.rfind("map", 0) == 0) names_.push_back(name);
+    }
+  }
+
+  /// The result lasts until the next call. The photo's rows must be packed.
+  std::vector<partloop::Grid> run(const Photo& photo, const partloop::View& view) {
+    pixels_.clear();
+    for (int y = view.y; y < view.y + view.height; ++y) {
+      const std::uint8_t* row = &photo.rgb[3 * (std::size_t(y) * photo.width + view.x)];
+      pixels_.insert(pixels_.end(), row, row + 3 * view.width);
+    }
+    const auto memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+    const std::int64_t shape[] = {view.height, view.width, 3};
+    std::int64_t patches = view.patches;
+    const Ort::Value inputs[] = {Ort::Value::CreateTensor(memory, pixels_.data(), pixels_.size(), shape, 3),
+                                 Ort::Value::CreateTensor(memory, &patches, 1, nullptr, 0)};
+    const char* input_names[] = {"pixels", "patches"};
+    std::vector<const char*> output_names;
+    for (const std::string& name : names_) output_names.push_back(name.c_str());
+    outputs_ = session_.Run(Ort::RunOptions(), input_names, inputs, 2, output_names.data(), names_.size());
+
+    std::vector<partloop::Grid> maps;
+    for (const Ort::Value& output : outputs_) {
+      const auto sides = output.GetTensorTypeAndShapeInfo().GetShape();
+      maps.push_back({output.GetTensorData<float>(), int(sides.at(0)), int(sides.at(1)), int(sides.at(2))});
+    }
+    return maps;
+  }
+
+ private:
+  Ort::Session session_;
+  std::vector<std::string> names_{"grid"};
+  std::vector<std::uint8_t> pixels_;
+  std::vector<Ort::Value> outputs_;
+};
 
 }  // namespace
 
@@ -31,20 +62,14 @@ int main(int argc, char** argv) try {
   environment.DisableTelemetryEvents();
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(1);
-  Ort::Session backbone(environment, argv[2], options);
+  Backbone backbone(Ort::Session(environment, argv[2], options), detector.model().features);
 
   for (int index = 3; index < argc; ++index) {
     if (argc > 4) std::puts(argv[index]);
-    Photo photo = read_ppm(argv[index], /*alignment=*/1);
-    std::vector<Ort::Value> tensors;  // These own what the grids point to.
-    std::vector<partloop::Grid> grids;
-    for (const int patches : detector.resolutions()) {
-      const Ort::Value& tensor = tensors.emplace_back(run_backbone(backbone, photo, patches));
-      const auto shape = tensor.GetTensorTypeAndShapeInfo().GetShape();
-      grids.push_back({tensor.GetTensorData<float>(), int(shape.at(0)), int(shape.at(1)), int(shape.at(2)),
-                       photo.width, photo.height});
-    }
-    for (const partloop::Detection& found : detector.detect(grids)) print(found, detector.model());
+    const Photo photo = read_ppm(argv[index], /*alignment=*/1);
+    const auto run = [&](const partloop::View& view) { return backbone.run(photo, view); };
+    for (const partloop::Detection& found : detector.detect(photo.width, photo.height, run))
+      print(found, detector.model());
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

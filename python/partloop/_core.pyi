@@ -47,6 +47,26 @@ class Validation:
     ap75: float
     curve: list[tuple[float, float, float, float]]
 
+class Reduction:
+    projection: _Floats
+    search_channels: int
+    search_gain: float
+    edge_channels: int
+
+class Neck:
+    patches: int
+    min_photo_pixels: float
+    max_photo_pixels: float
+    reductions: list[Reduction]
+    edge_layers: list[_Floats]
+
+class View:
+    x: int
+    y: int
+    width: int
+    height: int
+    patches: int
+
 class Category:
     def __init__(
         self,
@@ -75,6 +95,7 @@ class Category:
     interval: int
     pad_x: int
     pad_y: int
+    neck: Neck | None
     patches: int
 
 class DetectOptions:
@@ -91,7 +112,11 @@ class DetectOptions:
 
 class Detector:
     def __init__(
-        self, categories: Sequence[Category], backbone: str = ..., backbone_identity: str = ...
+        self,
+        categories: Sequence[Category],
+        features: str = ...,
+        backbone: str = ...,
+        backbone_identity: str = ...,
     ) -> None: ...
     @staticmethod
     def load(path: bytes) -> Detector: ...
@@ -104,13 +129,14 @@ class Detector:
     def to_bytes(self) -> bytes: ...
     rescored: bool
     categories: list[Category]
-    deep: bool
+    features: str
     backbone: str
     backbone_identity: str
     resolutions: list[int]
     def detect_pixels(self, pixels: _Pixels, options: DetectOptions, bgr: bool = ...) -> _Found: ...
-    def detect_grids(
-        self, grids: Sequence[_Floats], width: int, height: int, options: DetectOptions
+    def views(self, width: int, height: int, options: DetectOptions) -> list[View]: ...
+    def detect_views(
+        self, width: int, height: int, backbone: Callable[[View], Sequence[_Floats]], options: DetectOptions
     ) -> _Found: ...
 
 class TooFewBoxes(ValueError): ...
@@ -124,6 +150,9 @@ class TrainingPhoto:
         boxes: Sequence[tuple[Sequence[float], float, bool]],
         background: float,
         group: int = ...,
+        original: int = ...,
+        taught: bool = ...,
+        patches: int = ...,
     ) -> None: ...
 
 class TrainResult:
@@ -133,17 +162,39 @@ class TrainResult:
     def held_out(self, photo: int) -> _Found: ...
 
 class Trainer:
-    def __init__(self, deep: bool, memory_bytes: int) -> None: ...
-    def train(
+    def __init__(self, features: str, memory_bytes: int) -> None: ...
+    def compute_features(
         self,
-        name: str,
         photos: Sequence[TrainingPhoto],
-        load: Callable[[int, int], NDArray[Any]],
+        load: Callable[[int, int], NDArray[Any] | list[NDArray[Any]]],
+        progress: Callable[[float], object],
         patches: int,
-        warm_start: Category | None,
+        neck: Neck | None,
         seed: int,
         threads: int,
-        progress: Callable[[float], None],
+        categories: int,
+    ) -> Neck: ...
+    def fit_edges(
+        self,
+        photos: Sequence[TrainingPhoto],
+        load: Callable[[int, int], NDArray[Any] | list[NDArray[Any]]],
+        progress: Callable[[float], object],
+        patches: int,
+        neck: Neck | None,
+        seed: int,
+        threads: int,
+    ) -> Neck: ...
+    def train(
+        self,
+        photos: Sequence[TrainingPhoto],
+        load: Callable[[int, int], NDArray[Any] | list[NDArray[Any]]],
+        progress: Callable[[float], object],
+        patches: int,
+        neck: Neck | None,
+        seed: int,
+        threads: int,
+        name: str,
+        warm_start: Category | None,
     ) -> TrainResult: ...
 
 def match_boxes(

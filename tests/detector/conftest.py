@@ -37,14 +37,21 @@ def cache(drawn):
     return FeatureCache(open_backbone(write_tiny_backbone(drawn / "tiny.onnx"), threads=1), drawn / "cache")
 
 
-@pytest.fixture(scope="session", params=["hog", "deep"])
+@pytest.fixture(scope="session", params=["hog", "deep", "fast"])
 def features(request):
     return request.param
 
 
 @pytest.fixture(scope="session")
-def trainer(cache):
+def fast_backbone(drawn):
+    return open_backbone(write_tiny_backbone(drawn / "tiny-fast.onnx", with_maps=True), threads=1)
+
+
+@pytest.fixture(scope="session")
+def trainer(cache, fast_backbone):
     def make(features, threads=1, **options):
+        if features == "fast":
+            options.setdefault("backbone", fast_backbone)
         return Trainer(features, cache=cache if features == "deep" else None, threads=threads, **options)
 
     return make

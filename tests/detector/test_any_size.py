@@ -12,7 +12,7 @@ from partloop.data.boxes import iou_matrix
 from partloop.data.labels import Annotation, LabelledPhoto, Labels
 
 
-@pytest.fixture(scope="module", params=["hog"])
+@pytest.fixture(scope="module", params=["hog", "deep", "fast"])
 def features(request):
     return request.param
 

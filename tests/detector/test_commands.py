@@ -22,11 +22,11 @@ def lines(result):
 
 
 def test_train_again_in_the_same_folder_reflects_new_labels(
-    drawn, labels, cache, features, tmp_path, monkeypatch
+    drawn, labels, trainer, features, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("PARTLOOP_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
-    backbone = ["--backbone", cache.backbone.name] if features == "deep" else []
+    backbone = [] if features == "hog" else ["--backbone", trainer(features).backbone.name]
     for dish in ("pizza", "burger"):
         photos = [
             replace(photo, annotations=[replace(item, category="dish") for item in photo.objects(dish)])

@@ -20,7 +20,11 @@ def assert_same(first, second):
 
 
 def alone(model, name):
-    return Model(_core.Detector([model.category(name)], model.core.backbone, model.core.backbone_identity))
+    return Model(
+        _core.Detector(
+            [model.category(name)], model.features, model.core.backbone, model.core.backbone_identity
+        )
+    )
 
 
 def test_detections_come_best_first_inside_the_photo(model, pizza):

@@ -31,7 +31,7 @@ def test_ctrl_c_stops_training_inside_the_core(threads):
         photos = [_core.TrainingPhoto(key, 320, 240, boxes, 1) for key in range(900)]
         load = dict.fromkeys(range(900), pixels).get
         print("ready", flush=True)
-        _core.Trainer(False, 2**31).train("noise", photos, load, 0, None, 0, int(sys.argv[1]), abs)
+        _core.Trainer("hog", 2**31).train(photos, load, abs, 0, None, 0, int(sys.argv[1]), "noise", None)
     """
     with subprocess.Popen(
         python(script, threads), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True

@@ -1,6 +1,7 @@
 // Finding a model's objects in a photo.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -37,7 +38,18 @@ struct DetectOptions {
   float min_size = 0;
 };
 
+/// A part of a photo, in pixels, and the resolution at which the backbone is to see it.
+struct View {
+  int x = 0, y = 0, width = 0, height = 0;
+  int patches = 0;
+};
+
+/// Runs the backbone on a view. Returns its outputs in their order, with `grid` first and without `summary`.
+/// Their `width` and `height` are not used, and their values must last until the next call.
+using RunBackbone = std::function<std::vector<Grid>(const View&)>;
+
 class Scanner;
+struct CategoryGroup;
 
 /// Immutable: one detector may serve many threads at once. Detections come best first.
 class Detector {
@@ -49,16 +61,25 @@ class Detector {
   /// For a HOG model. All categories share one feature pyramid.
   std::vector<Detection> detect(const Image& image, const DetectOptions& options = {}) const;
 
-  /// For a deep model: the input resolutions at which to run the backbone, ascending. There is one, unless
-  /// models trained at different resolutions were combined.
+  /// For a fast or deep model, on a photo of `width` x `height` pixels.
+  std::vector<Detection> detect(int width, int height, const RunBackbone& backbone,
+                                const DetectOptions& options = {}) const;
+
+  /// The views for which that call runs the backbone: the whole photo and, if it is much larger or smaller
+  /// than the training photos, what it takes to find objects at the size in pixels that was learnt.
+  std::vector<View> views(int width, int height, const DetectOptions& options = {}) const;
+
+  /// The resolutions at which the backbone sees a whole photo, ascending. There is one, unless models trained
+  /// at different resolutions were combined.
   std::vector<int> resolutions() const;
 
-  /// For a deep model: one grid for each of `resolutions()`.
+  /// For a deep model: searches only the whole photo, given one grid for each of `resolutions()`.
   std::vector<Detection> detect(const std::vector<Grid>& grids, const DetectOptions& options = {}) const;
 
  private:
   std::shared_ptr<const Model> model_;
   std::vector<std::shared_ptr<const Scanner>> scanners_;
+  std::vector<std::shared_ptr<const CategoryGroup>> groups_;
 };
 
 }  // namespace partloop

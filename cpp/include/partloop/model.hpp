@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,7 +12,8 @@
 
 namespace partloop {
 
-enum class Features : std::int32_t { kHog, kDeep };
+/// kDeep and kFast both search a backbone's grid, and differ in how they are trained.
+enum class Features : std::int32_t { kHog, kDeep, kFast };
 
 struct Filter {
   std::int32_t rows = 0, cols = 0, channels = 0;
@@ -58,11 +60,39 @@ struct PyramidLayout {
   std::int32_t ring = 0;              ///< The root's outer cells that lie around the object, on each side.
 };
 
-/// The grid that a deep category searches, and its projection.
+/// One of a backbone's maps, projected onto its leading principal components.
+struct Reduction {
+  Filter projection;  ///< One row for each of the map's channels and one for a constant; one column.
+  std::int32_t search_channels = 0;  ///< The first so many, times `search_gain`, join the searched grid.
+  float search_gain = 1;
+  std::int32_t edge_channels = 0;  ///< The first so many go to the edge head.
+};
+
+/// A small network that places a box's four edges; docs/architecture.md describes it. Each layer has a row
+/// for each input and one for a constant. With no layers, boxes stay where they are.
+struct EdgeHead {
+  std::vector<Filter> layers;
+};
+
+/// What the categories that were trained together share, so that it is computed once for a photo.
+struct Neck {
+  std::int32_t patches = 0;  ///< The backbone's input resolution.
+  /// The usual range of the training photos' sizes: roots of their areas, in pixels.
+  float min_photo_pixels = 0, max_photo_pixels = 0;
+  std::vector<Reduction> reductions;  ///< For each of the backbone's maps, `grid` first.
+  /// The first serves detection. The others serve cross-validation, and each saw half of the photos.
+  std::array<EdgeHead, 3> heads;
+  /// For a warm start: the number of boxes that it was trained on, and digests of their photos.
+  std::int32_t boxes = 0;
+  std::vector<std::uint64_t> photos;
+};
+
+/// The grid that a deep or fast category searches.
 struct GridLayout {
   std::int32_t patches = 0;  ///< The backbone's input resolution.
-  Filter projection;         ///< One row for each backbone channel and one for a constant; one column.
+  Filter projection;         ///< As in Reduction. Only the models of format version 1 have it, and no neck.
   float min_aspect = 1, max_aspect = 1;  ///< Of width to height.
+  std::shared_ptr<const Neck> neck{};
 };
 
 /// The state for a warm start. Detection does not use it.
@@ -109,12 +139,16 @@ struct Category {
 
 struct Model {
   Features features = Features::kHog;
-  std::string backbone;           ///< Deep only: its name or path, as the user gave it.
-  std::string backbone_identity;  ///< Deep only: changes whenever the backbone's output would.
+  std::string backbone;           ///< Not for HOG: its name or path, as the user gave it.
+  std::string backbone_identity;  ///< Not for HOG: changes whenever the backbone's output would.
   std::vector<Category> categories;
   /// Groups of categories whose detections rescore one another, in the categories' order.
   std::vector<context::Rescoring> rescorings{};
 };
+
+/// The model's different necks. For each category, `indices` gets the place of its own, or -1.
+std::vector<std::shared_ptr<const Neck>> distinct_necks(const Model& model,
+                                                        std::vector<std::int32_t>& indices);
 
 /// The probability that a detection with this score is right; NaN if the category is not calibrated.
 float probability(const Category& category, float score);
@@ -129,6 +163,10 @@ void validate(const Model& model);
 std::string serialize(const Model& model);
 Model deserialize(std::string_view bytes);
 Model load(const std::string& path);
+
+/// A neck alone, for sending to another process of the same release.
+std::string serialize(const Neck& neck);
+Neck deserialize_neck(std::string_view bytes);
 
 /// One model with all the categories of several, which must use the same features.
 Model combine(const std::vector<Model>& models);

@@ -12,6 +12,11 @@ inline float shared_length(float a1, float a2, float b1, float b2) {
   return std::max(0.f, std::min(a2, b2) - std::max(a1, b1));
 }
 
+/// The share of the span from `low` to `high` that lies between 0 and `length`.
+inline float share_inside(float low, float high, float length) {
+  return high > low ? shared_length(low, high, 0, length) / (high - low) : 0;
+}
+
 inline float intersection(const Box& a, const Box& b) {
   return shared_length(a.x1, a.x2, b.x1, b.x2) * shared_length(a.y1, a.y2, b.y1, b.y2);
 }

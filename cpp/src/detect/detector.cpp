@@ -4,11 +4,10 @@
 #include <cmath>
 #include <set>
 
-#include "base/parallel.hpp"
 #include "detect/image_search.hpp"
 #include "detect/rescore.hpp"
 #include "detect/suppress.hpp"
-#include "features/grid.hpp"
+#include "detect/view_search.hpp"
 
 namespace partloop {
 namespace {
@@ -30,12 +29,9 @@ void validate(const DetectOptions& options, const Model& model) {
   }
 }
 
-float smallest_wanted(Features features, const Category& category, const DetectOptions& options, int width,
-                      int height) {
-  const float share = smallest_share(category, width, height, options.min_size);
-  // Deep features change with scale, so their scores mean nothing at sizes that training did not visit.
-  if (features != Features::kHog) return std::max(share, category.smallest);
-  return options.exact && options.min_size == 0 ? 0 : share;
+void validate_size(int width, int height) {
+  if (width < 1 || height < 1 || static_cast<std::int64_t>(width) * height > kMaxPixels)
+    throw Error("the photo is empty, or has more than 400 million pixels");
 }
 
 float lowest_wanted(const Model& model, int category, const DetectOptions& options) {
@@ -52,7 +48,8 @@ std::vector<Query> queries_for(const Model& model, const DetectOptions& options,
     query.top = options.top;
     widen_for_rescoring(model, index, query);
     query.effort = options.exact ? Effort::kFull : Effort::kDefault;
-    query.smallest = smallest_wanted(model.features, model.categories[index], options, width, height);
+    if (!options.exact || options.min_size > 0)
+      query.smallest = smallest_share(model.categories[index], width, height, options.min_size);
     query.min_size = options.min_size;
   }
   return queries;
@@ -86,11 +83,14 @@ Detector::Detector(Model model) : model_(std::make_shared<const Model>(std::move
   validate(*model_);
   for (const Category& category : model_->categories)
     scanners_.push_back(make_scanner(model_->features, category));
+  if (model_->features == Features::kHog) return;
+  for (CategoryGroup& group : group_categories(*model_))
+    groups_.push_back(std::make_shared<const CategoryGroup>(std::move(group)));
 }
 
 std::vector<Detection> Detector::detect(const Image& image, const DetectOptions& options) const {
   if (model_->features != Features::kHog)
-    throw Error("a deep model takes its backbone's features, not pixels");
+    throw Error("a fast or deep model takes its backbone's features, not pixels");
   validate(image);
   validate(options, *model_);
   int interval = options.interval;
@@ -102,35 +102,57 @@ std::vector<Detection> Detector::detect(const Image& image, const DetectOptions&
                 search_image(*model_, scanners_, queries, image, interval, options.threads));
 }
 
+std::vector<Detection> Detector::detect(int width, int height, const RunBackbone& backbone,
+                                        const DetectOptions& options) const {
+  if (model_->features == Features::kHog) throw Error("a HOG model takes pixels, not a backbone's features");
+  validate_size(width, height);
+  validate(options, *model_);
+  const auto queries = queries_for(*model_, options, width, height);
+  std::vector<std::vector<Detection>> found(queries.size());
+  for (const auto& group : groups_) {
+    const auto planned = plan_views(model_->features, *group, width, height, options.min_size);
+    search_views(*model_, *group, scanners_, queries, planned, backbone, options.threads, found);
+  }
+  return gather(*model_, options, width, height, std::move(found));
+}
+
+std::vector<View> Detector::views(int width, int height, const DetectOptions& options) const {
+  validate_size(width, height);
+  validate(options, *model_);
+  std::vector<View> all;
+  for (const auto& group : groups_) {
+    for (const PlannedView& planned : plan_views(model_->features, *group, width, height, options.min_size))
+      all.push_back(planned.view);
+  }
+  return all;
+}
+
 std::vector<int> Detector::resolutions() const {
   std::set<int> all;
-  for (const Category& category : model_->categories) {
-    if (model_->features == Features::kDeep) all.insert(category.grid.patches);
-  }
+  for (const auto& group : groups_) all.insert(group->patches);
   return {all.begin(), all.end()};
 }
 
 std::vector<Detection> Detector::detect(const std::vector<Grid>& grids, const DetectOptions& options) const {
-  if (model_->features != Features::kDeep) throw Error("a HOG model takes pixels, not a backbone's features");
+  if (model_->features == Features::kHog) throw Error("a HOG model takes pixels, not a backbone's features");
+  if (model_->features == Features::kFast)
+    throw Error("a fast model needs several feature maps; call detect(width, height, backbone)");
   validate(options, *model_);
   const auto needed = resolutions();
   if (grids.size() != needed.size()) {
     throw Error("the model needs " + std::to_string(needed.size()) + " feature grids, not " +
                 std::to_string(grids.size()));
   }
-  std::vector<PhotoFeatures> features(grids.size());
-  for (std::size_t i = 0; i < grids.size(); ++i) {
-    features[i].width = grids[i].width;
-    features[i].height = grids[i].height;
-    features[i].grid = checked_cells(grids[i]);
-  }
-  const int width = features[0].width, height = features[0].height;
+  const int width = grids[0].width, height = grids[0].height;
+  const RunBackbone given = [&](const View& view) {
+    return std::vector{grids[std::find(needed.begin(), needed.end(), view.patches) - needed.begin()]};
+  };
   const auto queries = queries_for(*model_, options, width, height);
   std::vector<std::vector<Detection>> found(queries.size());
-  parallel_for(static_cast<int>(found.size()), options.threads, [&](int index) {
-    const auto resolution = std::find(needed.begin(), needed.end(), model_->categories[index].grid.patches);
-    found[index] = find(*scanners_[index]->open(features[resolution - needed.begin()]), queries[index]);
-  });
+  for (const auto& group : groups_) {
+    search_views(*model_, *group, scanners_, queries, {whole_view(*group, width, height)}, given,
+                 options.threads, found);
+  }
   return gather(*model_, options, width, height, std::move(found));
 }
 

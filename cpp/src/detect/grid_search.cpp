@@ -14,7 +14,7 @@ namespace {
 
 // The sides that windows can have along one axis, in patches: each length, longest first, at even steps.
 struct Spans {
-  static constexpr float kShortest = 0.95f, kLengthRatio = 1.19f, kFinestStep = 0.5f, kStepsPerLength = 7;
+  static constexpr float kLengthRatio = 1.19f, kFinestStep = 0.5f, kStepsPerLength = 7;
 
   struct Length {
     float patches;
@@ -23,8 +23,8 @@ struct Spans {
   std::vector<Length> lengths;
   std::vector<float> from, to;
 
-  explicit Spans(int patches) {
-    for (float length = patches; length >= kShortest; length /= kLengthRatio) {
+  Spans(int patches, float shortest) {
+    for (float length = patches; length >= shortest; length /= kLengthRatio) {
       const int steps =
           static_cast<int>(std::ceil((patches - length) / std::max(kFinestStep, length / kStepsPerLength)));
       lengths.push_back({length, size(), size() + steps + 1});
@@ -48,12 +48,6 @@ struct Spans {
   }
 };
 
-Prior shape_prior(float width, float height, const PhotoFeatures& features) {
-  const float aspect = std::log(width / height);
-  const float size = std::log(width * height / features.width / features.height) / 2 + 1;
-  return {aspect, aspect * aspect, size, size * size};
-}
-
 class GridScanner : public Scanner {
  public:
   explicit GridScanner(const Category& category) : category(category) {
@@ -70,11 +64,13 @@ class GridSearch : public Search {
   GridSearch(const GridScanner& scanner, const PhotoFeatures& features)
       : Search(scanner.category, features),
         merged_filters_(scanner.merged_filters),
-        map_(project(features.grid, category.grid.projection)),
-        across_(features.grid.cols),
-        down_(features.grid.rows),
+        projected_(category.grid.neck ? FeatureMap() : project(features.grid, category.grid.projection)),
+        map_(category.grid.neck ? features.grid : projected_.cells),
+        across_(features.grid.cols, shortest_side(category)),
+        down_(features.grid.rows, shortest_side(category)),
         patch_width_(static_cast<float>(features.width) / features.grid.cols),
-        patch_height_(static_cast<float>(features.height) / features.grid.rows) {}
+        patch_height_(static_cast<float>(features.height) / features.grid.rows),
+        unit_area_(category.grid.neck ? category.grid.patches : features.grid.rows * features.grid.cols) {}
 
   std::vector<Window> scan(const Query& query) const override {
     std::vector<Window> all;
@@ -136,11 +132,10 @@ class GridSearch : public Search {
     const float ring_x = object.width() / (cols - 2), ring_y = object.height() / (rows - 2);
     WindowFeatures window_features;
     window_features.frame = {object.x1 - ring_x, object.y1 - ring_y, object.x2 + ring_x, object.y2 + ring_y};
-    window_features.prior = shape_prior(object.width(), object.height(), features);
+    window_features.prior = shape_prior(object.width(), object.height());
     const auto pool_into = [&](int scale, Cells& cells, Buffer& memory) {
-      FeatureMap pooled =
-          pool(map_.cells, stretch(window_features.frame, 1 / patch_width_, 1 / patch_height_), scale * rows,
-               scale * cols);
+      FeatureMap pooled = pool(map_, stretch(window_features.frame, 1 / patch_width_, 1 / patch_height_),
+                               scale * rows, scale * cols);
       cells = pooled.cells;
       memory = std::move(pooled.memory);
     };
@@ -158,9 +153,16 @@ class GridSearch : public Search {
   // Whether the category looks for windows of this size and shape. The whole photo is always one.
   bool wanted(const Spans::Length& across, const Spans::Length& down, float smallest) const {
     const float aspect = across.patches * patch_width_ / (down.patches * patch_height_);
-    const float share = across.patches * down.patches / (features.grid.rows * features.grid.cols);
-    return share >= 1 || (aspect >= category.grid.min_aspect && aspect <= category.grid.max_aspect &&
-                          share >= smallest * smallest);
+    const float area = across.patches * down.patches;
+    return area >= features.grid.rows * features.grid.cols ||
+           (aspect >= category.grid.min_aspect && aspect <= category.grid.max_aspect &&
+            area / unit_area_ >= smallest * smallest);
+  }
+
+  Prior shape_prior(float width, float height) const {
+    const float aspect = std::log(width / height);
+    const float size = std::log(width / patch_width_ * height / patch_height_ / unit_area_) / 2 + 1;
+    return {aspect, aspect * aspect, size, size * size};
   }
 
   // For each span across: the score that each row of the filter would get from each row of patches.
@@ -169,8 +171,8 @@ class GridSearch : public Search {
     const int rows = features.grid.rows, cols = features.grid.cols, cells = filter.rows * filter.cols;
     const Buffer responses(static_cast<std::size_t>(cells) * rows * cols);
     multiply(MatrixView{filter.weights.data(), cells, filter.channels, filter.channels},
-             MatrixView{map_.cells.data, rows * cols, filter.channels, filter.channels, true},
-             responses.data(), rows * cols);
+             MatrixView{map_.data, rows * cols, filter.channels, filter.channels, true}, responses.data(),
+             rows * cols);
     const int depth = filter.cols * cols;
     std::vector<float> regrouped(static_cast<std::size_t>(filter.rows) * rows * depth),
         weights(static_cast<std::size_t>(stride) * depth);
@@ -216,8 +218,7 @@ class GridSearch : public Search {
       for (const Spans::Length& width : widths) {
         const Plane plane{&scores[width.begin - first], height.end - height.begin, width.end - width.begin,
                           length};
-        const Prior prior =
-            shape_prior(width.patches * patch_width_, height.patches * patch_height_, features);
+        const Prior prior = shape_prior(width.patches * patch_width_, height.patches * patch_height_);
         const float bias = prior_score(category.components[component], prior);
         collect(plane, {component, 0, width.begin, height.begin, bias}, floor, query, found);
       }
@@ -254,9 +255,12 @@ class GridSearch : public Search {
   }
 
   const std::vector<Filter>& merged_filters_;
-  FeatureMap map_;
+  FeatureMap projected_;
+  Cells map_;
   Spans across_, down_;
   float patch_width_, patch_height_;
+  // Sizes are shares of this many patches, so that they mean the same in a tile as in a whole photo.
+  float unit_area_;
 };
 
 std::unique_ptr<Search> GridScanner::open(const PhotoFeatures& features) const {
@@ -264,6 +268,14 @@ std::unique_ptr<Search> GridScanner::open(const PhotoFeatures& features) const {
 }
 
 }  // namespace
+
+float shortest_side(const Category& category) {
+  constexpr float kUsual = 0.95f, kLeast = 0.5f;
+  if (!category.grid.neck) return kUsual;
+  return std::clamp(
+      category.min_box_pixels * std::sqrt(1.f * category.grid.patches) / category.grid.neck->max_photo_pixels,
+      kLeast, kUsual);
+}
 
 std::unique_ptr<Scanner> make_grid_scanner(const Category& category) {
   return std::make_unique<GridScanner>(category);

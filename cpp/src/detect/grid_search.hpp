@@ -11,4 +11,7 @@ namespace partloop {
 
 std::unique_ptr<Scanner> make_grid_scanner(const Category& category);
 
+/// In patches. It is under one only for a category that was trained on boxes so small.
+float shortest_side(const Category& category);
+
 }  // namespace partloop

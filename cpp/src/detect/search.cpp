@@ -4,8 +4,14 @@
 #include "detect/grid_search.hpp"
 #include "detect/pyramid_search.hpp"
 #include "detect/suppress.hpp"
+#include "features/neck.hpp"
 
 namespace partloop {
+
+PhotoFeatures neck_features(const Neck& neck, std::vector<FeatureMap> maps, int width, int height) {
+  FeatureMap grid = search_grid(neck, maps);
+  return {width, height, {}, grid.cells, std::move(grid.memory), std::move(maps)};
+}
 
 void Exclusions::add(const Box& region, float max_iou, float max_cover) {
   regions_.add(region);

@@ -13,13 +13,17 @@ namespace partloop {
 
 constexpr float kNoThreshold = -std::numeric_limits<float>::infinity();
 
-/// One photo's features: a pyramid (HOG), or a backbone's grid (deep).
+/// One photo's features: a pyramid (HOG), or a grid. Without a neck, the grid is the backbone's own.
 struct PhotoFeatures {
   int width = 0, height = 0;
   Pyramid pyramid;
   Cells grid;
   Buffer grid_memory;
+  std::vector<FeatureMap> maps;  ///< As the neck reduced them.
 };
+
+/// The features of a `width` x `height` photo, from the maps that the neck reduced.
+PhotoFeatures neck_features(const Neck& neck, std::vector<FeatureMap> maps, int width, int height);
 
 /// Regions in which windows must not be reported.
 class Exclusions {
@@ -52,6 +56,7 @@ struct Query {
   float smallest = 0;  ///< As in Category.
   float min_size = 0;  ///< As in DetectOptions: `find` drops the smaller boxes.
   Exclusions avoid;
+  int head = 0;  ///< Which of the neck's edge heads places the boxes.
   int threads = 1;
 
   bool admits(const Box& box) const;

@@ -7,6 +7,7 @@
 
 #include "base/geometry.hpp"
 #include "base/parallel.hpp"
+#include "detect/refine.hpp"
 
 namespace partloop {
 namespace {
@@ -138,6 +139,7 @@ std::vector<float> regression_inputs(const Box& box, const WindowFeatures& windo
 }
 
 std::vector<Detection> find(const Search& search, Query query) {
+  if (search.category.grid.neck) return find_and_refine(search, query);
   const int top = query.top;
   auto found = suppress(search, query, top);
   // The scan counts distinct windows before regression, which can leave too few after it.

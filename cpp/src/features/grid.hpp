@@ -14,10 +14,15 @@ Cells checked_cells(const Grid& grid);
 
 FeatureMap project(const Cells& grid, const Filter& projection);
 
-/// Equal cells along one axis, each the mean of the patches that it covers. Outside the grid is zero.
+enum class Weighting {
+  kArea,    ///< A cell is the mean of the patches that it covers.
+  kLinear,  ///< Linear interpolation, widened to a cell where cells are larger than patches.
+};
+
+/// Equal cells along one axis, each a weighted mean of patches. Outside the grid is zero.
 class AxisPooling {
  public:
-  AxisPooling(float from, float to, int cells, int patches);
+  AxisPooling(float from, float to, int cells, int patches, Weighting weighting = Weighting::kArea);
 
   /// Averages rows of `length` floats, one for each patch and `stride` apart, into `out`.
   void pool(int cell, const float* rows, std::ptrdiff_t stride, int length, float* out) const;
@@ -38,5 +43,9 @@ class AxisPooling {
 
 /// The mean features in each cell of `area`, which is in patches.
 FeatureMap pool(const Cells& grid, const Box& area, int rows, int cols);
+
+/// Pools the grid's first `channels`, a multiple of 8, into cells that lie `stride` floats apart in `out`.
+void pool(const Cells& grid, const AxisPooling& across, const AxisPooling& down, int channels, float* out,
+          int stride);
 
 }  // namespace partloop

@@ -6,13 +6,15 @@
 #include <set>
 
 #include "base/cells.hpp"
+#include "detect/edge_head.hpp"
+#include "features/neck.hpp"
 #include "partloop/runtime.hpp"
 
 namespace partloop {
 namespace {
 
 constexpr int kMaxCategories = 4096, kMaxComponents = 64, kMaxParts = 64, kMaxFilterSide = 64,
-              kMaxChannels = 8192;
+              kMaxChannels = 8192, kMaxMaps = 8;
 
 void require(bool condition, const char* what) {
   if (!condition) throw Error(std::string("the model is not valid: ") + what);
@@ -36,6 +38,36 @@ void validate(const Filter& filter, int channels, int max_rows) {
   require(filter.weights.size() == static_cast<std::size_t>(filter.rows) * filter.cols * channels,
           "a filter's weights do not match its size");
   require(moderate(filter.weights), "a filter's weights are not finite");
+}
+
+// Returns its number of outputs.
+int validate_projection(const Filter& projection) {
+  const int channels = projection.channels;
+  require(within(channels, 1, kMaxChannels) && channels % kChannelMultiple == 0 && projection.cols == 1,
+          "a projection has the wrong shape");
+  validate(projection, channels, kMaxChannels + 1);
+  return channels;
+}
+
+void validate(const Neck& neck) {
+  require(within(neck.reductions.size(), 1, kMaxMaps), "a neck has no maps or too many");
+  for (const Reduction& reduction : neck.reductions) {
+    const int channels = validate_projection(reduction.projection);
+    require(within(reduction.search_channels, 0, channels) && within(reduction.edge_channels, 0, channels) &&
+                reduction.edge_channels % kChannelMultiple == 0 && within(reduction.search_gain, 0, 1e3),
+            "a neck uses channels that it lacks");
+  }
+  require(within(neck.min_photo_pixels, 1, neck.max_photo_pixels) && neck.max_photo_pixels <= 1e9f,
+          "the range of photo sizes is empty");
+  const EdgeHead expected = zero_head(neck);
+  for (const EdgeHead& head : neck.heads) {
+    require(head.layers.empty() || head.layers.size() == expected.layers.size(), "an edge head lacks layers");
+    for (std::size_t i = 0; i < head.layers.size(); ++i) {
+      validate(head.layers[i], expected.layers[i].channels, expected.layers[i].rows);
+      require(head.layers[i].weights.size() == expected.layers[i].weights.size(),
+              "an edge head's layer has the wrong size");
+    }
+  }
 }
 
 void validate(const Component& component, Features features, int channels) {
@@ -63,13 +95,10 @@ void validate(const Component& component, Features features, int channels) {
 
 void validate(const Category& category, Features features) {
   int channels = kHogChannels;
-  if (features == Features::kDeep) {
+  if (features != Features::kHog) {
     const GridLayout& grid = category.grid;
-    channels = grid.projection.channels;
-    require(
-        within(channels, 1, kMaxChannels) && channels % kChannelMultiple == 0 && grid.projection.cols == 1,
-        "the projection has the wrong shape");
-    validate(grid.projection, channels, kMaxChannels + 1);
+    channels = grid.neck ? search_channels(*grid.neck) : validate_projection(grid.projection);
+    require(!grid.neck || grid.neck->patches == grid.patches, "a category and its neck differ in resolution");
     require(within(grid.patches, 1, 1 << 16), "the input resolution is out of range");
     require(grid.min_aspect > 0 && grid.min_aspect <= grid.max_aspect, "the range of aspects is empty");
   }
@@ -125,11 +154,14 @@ float score_at(const Category& category, double probability) {
 }
 
 void validate(const Model& model) {
-  require(model.features == Features::kHog || model.features == Features::kDeep,
+  require(model.features >= Features::kHog && model.features <= Features::kFast,
           "its kind of feature is unknown");
   require(within(model.categories.size(), 1, kMaxCategories), "it has no categories or more than 4,096");
   std::set<std::string> names;
+  std::set<const Neck*> checked{nullptr};
   for (const Category& category : model.categories) {
+    if (checked.insert(category.grid.neck.get()).second) validate(*category.grid.neck);
+    require(model.features != Features::kHog || !category.grid.neck, "a HOG category has a neck");
     if (!names.insert(category.name).second)
       throw Error("the model has two categories named '" + category.name + "'");
     validate(category, model.features);

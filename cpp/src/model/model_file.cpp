@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <fstream>
+#include <map>
 #include <type_traits>
 
 #include "base/digest.hpp"
@@ -33,6 +34,28 @@ struct Section {
   std::string content;
 };
 
+// Each neck is stored once, and then each category's index into them.
+template <class Archive>
+void necks(Archive& io, const Model& model) {
+  std::vector<std::int32_t> indices;
+  std::vector<Neck> all;
+  for (const auto& neck : distinct_necks(model, indices)) all.push_back(*neck);
+  io(all, indices);
+}
+
+template <class Archive>
+void necks(Archive& io, Model& model) {
+  std::vector<std::int32_t> indices;
+  std::vector<Neck> all;
+  io(all, indices);
+  std::vector<std::shared_ptr<const Neck>> shared;
+  for (Neck& neck : all) shared.push_back(std::make_shared<const Neck>(std::move(neck)));
+  for (std::size_t i = 0; i < std::min(indices.size(), model.categories.size()); ++i) {
+    if (static_cast<std::size_t>(indices[i]) < shared.size())
+      model.categories[i].grid.neck = shared[indices[i]];
+  }
+}
+
 // Every section: its name, whether readers must know it, whether this model has it, and its content.
 // A released section never changes. New fields, those of each category too, go in a new one.
 template <class Visit, class AnyModel>
@@ -46,6 +69,7 @@ void sections(AnyModel& model, Visit section) {
       for (auto& component : category.components) io(component.max_size);
     }
   });
+  section("necks", Need::kRequired, model.features != Features::kHog, [&](auto& io) { necks(io, model); });
   section("validation", Need::kOptional, true, [&](auto& io) {
     for (auto& category : model.categories) io(category.validation);
   });
@@ -70,6 +94,11 @@ void fields(Archive& io, Item& item) {
     io(item.grid.patches, item.grid.projection, item.grid.min_aspect, item.grid.max_aspect);
     io(item.max_iou, item.max_cover, item.threshold, item.slope, item.offset);
     io(item.memory.photos, item.memory.hard_negatives, item.memory.boxes_at_cold_start);
+  } else if constexpr (std::is_same_v<T, Reduction>) {
+    io(item.projection, item.search_channels, item.search_gain, item.edge_channels);
+  } else if constexpr (std::is_same_v<T, Neck>) {
+    io(item.patches, item.min_photo_pixels, item.max_photo_pixels, item.reductions, item.boxes, item.photos);
+    for (auto& head : item.heads) io(head.layers);
   } else if constexpr (std::is_same_v<T, Validation::Point>) {
     io(item.score, item.precision, item.recall, item.expected_precision);
   } else if constexpr (std::is_same_v<T, Validation>) {
@@ -174,6 +203,37 @@ Model from_sections(std::vector<Section> stored) {
 }
 
 }  // namespace
+
+std::string serialize(const Neck& neck) {
+  Writer writer;
+  writer(neck);
+  return std::move(writer.bytes);
+}
+
+Neck deserialize_neck(std::string_view bytes) {
+  Neck neck;
+  Reader{bytes}(neck);
+  return neck;
+}
+
+std::vector<std::shared_ptr<const Neck>> distinct_necks(const Model& model,
+                                                        std::vector<std::int32_t>& indices) {
+  // Categories from a cluster's workers, or from several files, hold equal copies.
+  std::vector<std::shared_ptr<const Neck>> distinct;
+  std::map<std::string, std::int32_t> by_content;
+  std::map<const Neck*, std::int32_t> by_address{{nullptr, -1}};
+  indices.clear();
+  for (const Category& category : model.categories) {
+    const auto [place, unseen] = by_address.try_emplace(category.grid.neck.get());
+    if (unseen) {
+      const auto [equal, is_new] = by_content.try_emplace(serialize(*place->first), distinct.size());
+      if (is_new) distinct.push_back(category.grid.neck);
+      place->second = equal->second;
+    }
+    indices.push_back(place->second);
+  }
+  return distinct;
+}
 
 std::string serialize(const Model& model) {
   validate(model);

@@ -1,12 +1,13 @@
 #include "train/feature_store.hpp"
 
+#include "base/digest.hpp"
 #include "base/parallel.hpp"
-#include "features/grid.hpp"
+#include "features/neck.hpp"
 #include "train/bytes.kernel.hpp"
 
 namespace partloop {
 
-// A grid, or a pyramid's levels from `first` on, in runs that each have a scale.
+// A neck's reduced maps, or a pyramid's levels from `first` on, in runs that each have a scale.
 struct FeatureStore::Packed {
   struct Map {
     Cells shape;
@@ -21,17 +22,9 @@ struct FeatureStore::Packed {
 
   void add(const Cells& cells) {
     const std::size_t length = size_of(cells);
-    Map map{cells, std::vector<std::int8_t>((length + 7) / 8 * 8), {}};
+    Map map{cells, std::vector<std::int8_t>(length), {}};
     for (std::size_t at = 0; at < length; at += kRun) {
-      const std::size_t count = std::min(kRun, length - at);
-      // Only a user's own backbone has a channel count that leaves a ragged end.
-      float ragged[kRun];
-      const float* run = cells.data + at;
-      if (count % 8 != 0) {
-        std::fill(std::copy_n(run, count, ragged), ragged + kRun, 0.f);
-        run = ragged;
-      }
-      map.scales.push_back(quantise(run, (count + 7) / 8 * 8, &map.bytes[at]));
+      map.scales.push_back(quantise(cells.data + at, std::min(kRun, length - at), &map.bytes[at]));
     }
     size += map.bytes.size();
     maps.push_back(std::move(map));
@@ -45,9 +38,27 @@ struct FeatureStore::Packed {
   }
 };
 
-PhotoFeatures FeatureStore::get(const FeatureRequest& request) {
+GridRequests::GridRequests(const Neck& neck, const PhotoLoader& load) : neck_(neck), load_(load) {
+  for (const Reduction& reduction : neck.reductions) {
+    const std::vector<float>& weights = reduction.projection.weights;
+    neck_key_ = digest(weights.data(), sizeof(float) * weights.size(), neck_key_);
+  }
+}
+
+FeatureRequest GridRequests::operator()(const TrainingPhoto& photo, int index) const {
+  const auto load = [this, index, side = std::max(photo.width, photo.height)] { return load_(index, side); };
+  return {photo.key, {photo.width, photo.height, 0, 0}, load, photo.patches, &neck_, neck_key_};
+}
+
+std::vector<Grid> maps_of(const LoadedPhoto& photo) {
+  std::vector<Grid> maps{photo.grid};
+  maps.insert(maps.end(), photo.more_maps.begin(), photo.more_maps.end());
+  return maps;
+}
+
+std::shared_ptr<const FeatureStore::Packed> FeatureStore::get_packed(const FeatureRequest& request) {
   const PyramidShape& shape = request.shape;
-  const Key key{request.key, shape.width, request.patches};
+  const Key key{request.key, shape.width, request.patches, request.neck_key};
   std::shared_ptr<const Packed> packed;
   {
     const std::lock_guard lock(mutex_);
@@ -57,38 +68,48 @@ PhotoFeatures FeatureStore::get(const FeatureRequest& request) {
       packed = held->second.packed;
     }
   }
-  PhotoFeatures features;
-  features.width = shape.width;
-  features.height = shape.height;
   if (!packed) {
     const LoadedPhoto photo = request.load();
     auto fresh = std::make_shared<Packed>();
     fresh->first = shape.first;
     if (shape.interval == 0) {
-      fresh->add(checked_cells(photo.grid));
+      for (const FeatureMap& map : reduce(*request.neck, maps_of(photo))) fresh->add(map.cells);
     } else {
       const Pyramid pyramid(photo.image, shape, 1);
       for (int level = shape.first; level < pyramid.end(); ++level) fresh->add(pyramid[level]);
     }
     insert(key, packed = fresh);
   }
+  return packed;
+}
 
-  if (shape.interval == 0) {
-    features.grid = packed->maps[0].shape;
-    features.grid.data = features.grid_memory.reserve(size_of(features.grid));
-    packed->unpack(0, features.grid_memory.data());
-  } else {
-    features.pyramid = Pyramid(shape);
-    for (int level = shape.first; level < features.pyramid.end(); ++level) {
-      packed->unpack(level - packed->first, features.pyramid.data(level));
-    }
+std::vector<FeatureMap> FeatureStore::unpack_maps(const Packed& packed) {
+  std::vector<FeatureMap> maps;
+  for (int i = 0; i < static_cast<int>(packed.maps.size()); ++i) {
+    const Cells& shape = packed.maps[i].shape;
+    packed.unpack(i, maps.emplace_back(shape.rows, shape.cols, shape.channels).memory.data());
   }
+  return maps;
+}
+
+PhotoFeatures FeatureStore::get(const FeatureRequest& request) {
+  const PyramidShape& shape = request.shape;
+  const auto packed = get_packed(request);
+  if (shape.interval == 0)
+    return neck_features(*request.neck, unpack_maps(*packed), shape.width, shape.height);
+  PhotoFeatures features;
+  features.width = shape.width;
+  features.height = shape.height;
+  features.pyramid = Pyramid(shape);
+  for (int level = shape.first; level < features.pyramid.end(); ++level)
+    packed->unpack(level - packed->first, features.pyramid.data(level));
   return features;
 }
 
 void FeatureStore::begin_job() {
   const std::lock_guard lock(mutex_);
   ++job_;
+  full_ = false;
 }
 
 std::unique_lock<std::timed_mutex> FeatureStore::reserve() {
@@ -109,7 +130,10 @@ void FeatureStore::insert(const Key& key, std::shared_ptr<const Packed> packed) 
     for (auto entry = entries_.begin(); entry != entries_.end();)
       entry = entry->second.job < job_ ? drop(entry) : std::next(entry);
   }
-  if (bytes_ + packed->size > budget_) return;
+  if (bytes_ + packed->size > budget_) {
+    full_ = true;
+    return;
+  }
   bytes_ += packed->size;
   entries_[key] = {std::move(packed), job_};
 }

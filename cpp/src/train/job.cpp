@@ -66,17 +66,22 @@ Job::Job(const Encoding& encoding, const Category& category, const std::vector<T
       load_(load),
       options_(options),
       store_(store) {
+  if (category.grid.neck) grid_requests_.emplace(*category.grid.neck, load);
+  double examples = 0, originals = 0;
   for (int index = 0; index < static_cast<int>(given.size()); ++index) {
     JobPhoto photo{given[index], index, given[index].width, given[index].height, digest_of(given[index])};
     for (int b = 0; b < static_cast<int>(photo.boxes.size()); ++b) {
       LabelledBox& label = photo.boxes[b];
       if (!label.ignore && !fits(encoding.features, category, label.box, photo)) {
         label.ignore = true;
-        left_out.emplace_back(index, b);
+        if (photo.is_measured()) left_out.emplace_back(index, b);
       }
       photo.objects += !label.ignore;
     }
-    objects += photo.objects;
+    if (photo.is_measured()) objects += photo.objects;
+    examples += photo.objects;
+    if (!photo.original) originals += photo.objects;
+    if (!photo.group) photo.group = photo.original ? photo.original : photo.key;
     if (encoding.features == Features::kHog) shrink(photo);
     photos.push_back(std::move(photo));
   }
@@ -85,6 +90,7 @@ Job::Job(const Encoding& encoding, const Category& category, const std::vector<T
                       " of its boxes are large and regular enough to learn from, and " +
                       std::to_string(kFewestBoxes) + " are needed");
   }
+  cost_factor = static_cast<float>(std::pow(originals / examples, 0.6));
   shuffle_into_folds();
   fit_threads(category.name, working_bytes);
   store.begin_job();
@@ -141,13 +147,11 @@ void Job::fit_threads(const std::string& name, std::size_t working_bytes) {
 }
 
 FeatureRequest Job::request(const JobPhoto& photo) const {
-  FeatureRequest request{
-      photo.key, {photo.width, photo.height, 0, 0}, options_.patches, [this, &photo] { return load(photo); }};
-  if (encoding.features == Features::kHog) {
-    request.shape.interval = kTrainingInterval;
-    request.shape.first = first_level(layout_, photo.width, photo.height, kTrainingInterval, smallest);
-  }
-  return request;
+  if (grid_requests_) return (*grid_requests_)(photo, photo.index);
+  const int first = first_level(layout_, photo.width, photo.height, kTrainingInterval, smallest);
+  return {photo.key, {photo.width, photo.height, kTrainingInterval, first}, [this, &photo] {
+            return load(photo);
+          }};
 }
 
 LoadedPhoto Job::load(const JobPhoto& photo) const {
@@ -169,6 +173,10 @@ void Job::each(const std::vector<int>& some, const std::function<void(int)>& vis
     }
   });
   done_ += cost * some.size();
+}
+
+std::vector<int> Job::measured() const {
+  return select(kEveryPhoto, [&](int photo) { return photos[photo].is_measured(); });
 }
 
 std::vector<int> Job::select(std::size_t limit, const std::function<bool(int)>& wanted) const {

@@ -40,6 +40,9 @@ class Job {
   /// The photos for which `wanted` holds, but at most `limit` of those without an object.
   std::vector<int> select(std::size_t limit, const std::function<bool(int)>& wanted = nullptr) const;
 
+  /// The photos on which scores and thresholds are measured.
+  std::vector<int> measured() const;
+
   /// Progress: `expect` announces work, in photos times their cost; `each` reports it at `cost` a photo.
   void expect(double work) const { expected_ = done_ + work; }
   mutable double cost = 1;
@@ -48,7 +51,10 @@ class Job {
   const std::uint64_t seed;
   std::vector<JobPhoto> photos;  ///< Shuffled, with those that hold objects mixed evenly into the start.
   std::vector<std::pair<int, int>> left_out;
-  int objects = 0, folds = 0, threads = 1;
+  int objects = 0;  ///< In the measured photos.
+  int folds = 0, threads = 1;
+  /// Multiplies the examples' costs. It is below 1 with augmented copies, which add less than new photos do.
+  float cost_factor = 1;
   float smallest = 0;
 
  private:
@@ -61,6 +67,7 @@ class Job {
   const PhotoLoader& load_;
   const TrainOptions& options_;
   FeatureStore& store_;
+  std::optional<GridRequests> grid_requests_;
   mutable double done_ = 0, expected_ = 1;
 };
 

@@ -178,8 +178,8 @@ void LatentSvm::relabel(const Search& search, int photo, bool latent) {
     const float needed = latent ? std::min(recipe_.positive_iou, 0.95f * closest) : closest;
     erase_if(windows, [&](const Window& window) { return overlap(window) < needed; });
 
-    Sample positive =
-        sample(search, search.best_of(std::move(windows)), 1, recipe_.positive_cost * boxes[object].weight);
+    Sample positive = sample(search, search.best_of(std::move(windows)), 1,
+                             job_.cost_factor * recipe_.positive_cost * boxes[object].weight);
     positive.object = object;
     if (sample_of[object] < 0) {
       samples.push_back(std::move(positive));
@@ -242,7 +242,8 @@ void LatentSvm::balance_negative_costs() {
     const float budget = kNegativesPerObject * std::max(1, photo.objects);
     for (Sample& sample : samples_[index]) {
       if (sample.object < 0)
-        sample.example.cost = recipe_.negative_cost * photo.background * budget / std::max(hard, budget);
+        sample.example.cost =
+            job_.cost_factor * recipe_.negative_cost * photo.background * budget / std::max(hard, budget);
     }
   }
 }

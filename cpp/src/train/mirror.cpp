@@ -14,7 +14,7 @@ void mirror_cells(Features features, const Filter& like, float* cells) {
     std::copy_n(cells, row.size(), row.begin());
     for (int x = like.cols - 1; x >= 0; --x, cells += channels) {
       const float* source = &row[x * channels];
-      if (features == Features::kDeep) {
+      if (features != Features::kHog) {
         std::copy_n(source, channels, cells);
       } else {
         for (int c = 0; c < kHogChannels; ++c) cells[c] = source[kHogMirror[c]];

@@ -9,6 +9,7 @@
 #include "base/box_index.hpp"
 #include "base/cells.hpp"
 #include "base/geometry.hpp"
+#include "features/neck.hpp"
 
 namespace partloop {
 namespace {
@@ -35,7 +36,7 @@ auto measure_boxes(const std::vector<TrainingPhoto>& photos, Measure measure) {
   std::vector<std::invoke_result_t<Measure, Box, TrainingPhoto>> values;
   for (const TrainingPhoto& photo : photos) {
     for (const LabelledBox& label : photo.boxes) {
-      if (!label.ignore) values.push_back(measure(label.box, photo));
+      if (!label.ignore && photo.is_measured()) values.push_back(measure(label.box, photo));
     }
   }
   return values;
@@ -154,7 +155,7 @@ void plan_suppression(const std::vector<TrainingPhoto>& photos, Category& catego
   for (const TrainingPhoto& photo : photos) {
     BoxIndex boxes;
     for (const LabelledBox& label : photo.boxes) {
-      if (!label.ignore) boxes.add(label.box);
+      if (!label.ignore && photo.is_measured()) boxes.add(label.box);
     }
     for (int index = 0; index < boxes.size(); ++index) {
       const Box& box = boxes[index];
@@ -175,13 +176,15 @@ void plan_suppression(const std::vector<TrainingPhoto>& photos, Category& catego
   category.max_cover = std::clamp(usual_cover + 2 * kMargin, category.max_cover, 1.f);
 }
 
-void plan_grid(const std::vector<TrainingPhoto>& photos, int patches, Category& category) {
-  constexpr int kSide = 4 + 2 * kRing, kChannels = 128;
+void plan_grid(const std::vector<TrainingPhoto>& photos, const std::shared_ptr<const Neck>& neck,
+               Category& category) {
+  constexpr int kSide = 4 + 2 * kRing;
   Component component;
-  component.root = zero_filter(kSide, kSide, kChannels);
+  component.root = zero_filter(kSide, kSide, search_channels(*neck));
   category.components = {component};
   category.reach = 1;
-  category.grid.patches = patches;
+  category.grid.patches = neck->patches;
+  category.grid.neck = neck;
   const auto aspects =
       measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return log_aspect(box); });
   // The fewer the boxes, the wider the range of aspects searched.
@@ -194,22 +197,23 @@ void plan_grid(const std::vector<TrainingPhoto>& photos, int patches, Category& 
 
 }  // namespace
 
-Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, int patches) {
+Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto>& photos,
+                       const std::shared_ptr<const Neck>& neck) {
   Category category;
   if (encoding.features == Features::kHog) {
     plan_pyramid(encoding, photos, category);
   } else {
-    plan_grid(photos, patches, category);
+    plan_grid(photos, neck, category);
   }
   plan_suppression(photos, category);
   return category;
 }
 
 bool fits(Features features, const Category& category, const Box& box, const TrainingPhoto& photo) {
-  if (features == Features::kDeep) {
-    const float patch = std::sqrt(static_cast<float>(photo.width) * photo.height / category.grid.patches);
+  if (features != Features::kHog) {
+    const float patch = std::sqrt(static_cast<float>(photo.width) * photo.height / photo.patches);
     const float aspect = box.width() / box.height();
-    return std::min(box.width() / patch, 1.f) * std::min(box.height() / patch, 1.f) >= 0.5f &&
+    return std::min(box.width() / patch, 1.f) * std::min(box.height() / patch, 1.f) >= 0.15f &&
            aspect * 1.5f >= category.grid.min_aspect && aspect <= 1.5f * category.grid.max_aspect;
   }
   return std::min(photo.width, photo.height) >= (category.pyramid.magnify ? 20 : 40) &&
@@ -232,7 +236,7 @@ float smallest_in_training(Features features, const Category& category,
   const auto sizes = measure_boxes(photos, [&](const Box& box, const TrainingPhoto& photo) {
     return fits(features, category, box, photo) ? relative_size(box, photo) : 1;
   });
-  const float slack = features == Features::kDeep ? 0.6f : 0.8f;
+  const float slack = features == Features::kHog ? 0.8f : 0.6f;
   return slack * quantile(sizes, 0) * (1 - 0.8f / std::sqrt(static_cast<float>(sizes.size())));
 }
 

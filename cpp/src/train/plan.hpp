@@ -13,7 +13,8 @@ constexpr int kFewestBoxes = 3;
 constexpr int kRing = 1;
 
 /// Components by aspect ratio, their roots' sizes, the sizes and shapes to search, and the suppression rule.
-Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, int patches);
+Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto>& photos,
+                       const std::shared_ptr<const Neck>& neck);
 
 /// Whether some window of the category can overlap this box well.
 bool fits(Features features, const Category& category, const Box& box, const TrainingPhoto& photo);

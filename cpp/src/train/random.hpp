@@ -21,6 +21,16 @@ class Random {
 
   std::size_t below(std::size_t count) { return next() % count; }
 
+  /// From 0 up to, but not including, 1.
+  float uniform() { return static_cast<float>(next() >> 40) / (1 << 24); }
+
+  /// Close to a standard normal, but never beyond 3.5.
+  float normal() {
+    float total = -2;
+    for (int i = 0; i < 4; ++i) total += uniform();
+    return 1.732f * total;
+  }
+
   template <class T>
   void shuffle(std::vector<T>& items) {
     for (std::size_t left = items.size(); left > 1; --left) std::swap(items[left - 1], items[below(left)]);

@@ -37,7 +37,7 @@ Recipe hog_recipe() {
 }
 
 Recipe deep_recipe() {
-  Recipe recipe;
+  Recipe recipe{};
   recipe.mirrored = false;
   recipe.negative_cost = 0.035f;
   recipe.positive_cost = 0.0525f;
@@ -55,17 +55,22 @@ Recipe deep_recipe() {
   recipe.parts = 4;
   recipe.part_side = 3;
   recipe.parts_must_prove_useful = true;
-  recipe.regression_iou = 0.5f;
-  recipe.regression_ridge = 8;
-  recipe.regression_feature_factor = 1;
+  return recipe;
+}
+
+Recipe fast_recipe() {
+  Recipe recipe = deep_recipe();
+  recipe.positive_iou = 0.7f;
+  recipe.negative_iou = 0.4f;
+  recipe.parts = 0;
   return recipe;
 }
 
 }  // namespace
 
 const Recipe& recipe_for(Features features) {
-  static const Recipe hog = hog_recipe(), deep = deep_recipe();
-  return features == Features::kHog ? hog : deep;
+  static const Recipe hog = hog_recipe(), deep = deep_recipe(), fast = fast_recipe();
+  return features == Features::kHog ? hog : features == Features::kDeep ? deep : fast;
 }
 
 }  // namespace partloop

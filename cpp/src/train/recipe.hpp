@@ -27,6 +27,7 @@ struct Recipe {
   int parts, part_side;
   bool parts_must_prove_useful;
 
+  /// For HOG. The other features have the edge head instead.
   float regression_iou, regression_ridge, regression_feature_factor;
 };
 

@@ -59,8 +59,7 @@ std::vector<Row> sample_rows(const Job& job, const Category& category) {
           std::vector<Window> candidates(kCandidates);
           for (Window& candidate : candidates) candidate = near[random.below(near.size())];
           const Window window = search.best_of(std::move(candidates));
-          const bool mirrored =
-              job.encoding.recipe.mirrored ? job.encoding.is_mirrored(window.component) : i % 2;
+          const bool mirrored = job.encoding.is_mirrored(window.component);
           Row& row = by_photo[index].emplace_back(make_row(job, search, window, label.box, mirrored));
           row.fold = photo.fold;
           row.weight = label.weight;

@@ -1,7 +1,6 @@
 #include "train/schedule.hpp"
 
 #include "base/parallel.hpp"
-#include "train/projection.hpp"
 #include "train/regression.hpp"
 
 namespace partloop {
@@ -13,7 +12,7 @@ constexpr std::size_t kBatch = 64;
 // For the progress bar: the cost of a photo with parts, in units of one without.
 constexpr double kPartsCost = 3;
 
-// The category and its cross-validation models, each with its box regression.
+// The category and its cross-validation models, each with its box regression if there is no edge head.
 struct Fitted {
   Category category;
   std::vector<Category> folds;
@@ -22,18 +21,19 @@ struct Fitted {
     svm.solve_finely();
     category = svm.category();
     category.memory = svm.memory();
-    const BoxRegression regression(job, category);
+    std::optional<BoxRegression> regression;
+    if (!category.grid.neck) regression.emplace(job, category);
     parallel_for(static_cast<int>(folds.size()) + 1, job.threads, [&](int fold) {
-      if (fold == static_cast<int>(folds.size())) return regression.fit(category, -1);
-      folds[fold] = svm.without_fold(fold);
-      regression.fit(folds[fold], fold);
+      const bool is_fold = fold < static_cast<int>(folds.size());
+      if (is_fold) folds[fold] = svm.without_fold(fold);
+      if (regression) regression->fit(is_fold ? folds[fold] : category, is_fold ? fold : -1);
     });
   }
 };
 
 Outcome validated(const Job& job, Fitted fitted) {
   if (fitted.folds.empty()) return {std::move(fitted.category), HeldOut(job.photos.size())};
-  return {std::move(fitted.category), detect_held_out(job, fitted.folds, job.select(kEveryPhoto))};
+  return {std::move(fitted.category), detect_held_out(job, fitted.folds, job.measured())};
 }
 
 // With few photos, each pass is quick and adds few negatives.
@@ -57,6 +57,7 @@ void train_parts(const Job& job, LatentSvm& svm, const std::vector<int>& first_p
 // Keeps parts only if they raise the held-out AP by more than chance would.
 Outcome try_parts(const Job& job, LatentSvm& svm) {
   Outcome plain = validated(job, Fitted(job, svm));
+  if (job.encoding.recipe.parts == 0) return plain;
   const auto trial = hard_images(job, svm);
   const double to_beat = average_precision(job, plain.held_out, trial) + 0.01 + 1.5 / job.objects;
   if (job.folds < 2 || to_beat >= 1) return plain;
@@ -73,12 +74,9 @@ Outcome train_cold(const Job& job, Category planned, std::size_t example_bytes) 
   const auto all = job.select(kEveryPhoto), some = job.select(kSomeBackgrounds);
   const bool optional_parts = recipe.parts_must_prove_useful;
   const int root_passes = recipe.root_passes + 2 * has_few_photos(job);
-  job.expect((root_passes + 1 + 2 * kPartsCost) * some.size() +
+  job.expect((root_passes + 1 + (recipe.parts > 0 ? 2 * kPartsCost : -2)) * some.size() +
              2 * (optional_parts ? 1 : kPartsCost) * all.size());
 
-  if (job.encoding.features == Features::kDeep) {
-    planned.grid.projection = learn_projection(job, planned.components[0].root.channels);
-  }
   LatentSvm svm(job, std::move(planned), example_bytes);
   svm.start_from_warped_boxes();
   svm.pass({some.begin(), some.begin() + std::min(some.size(), kBatch * 7 / 8)}, false, kBatch / 8);

@@ -5,6 +5,7 @@
 
 #include "detect/suppress.hpp"
 #include "evaluate/matching.hpp"
+#include "train/edge_training.hpp"
 
 namespace partloop {
 namespace {
@@ -102,6 +103,7 @@ HeldOut detect_held_out(const Job& job, const std::vector<Category>& folds, cons
     query.top = 3 + photo.objects;
     query.effort = Effort::kRough;
     query.smallest = job.smallest;
+    query.head = head_without(photo);
     job.search(*scanners[photo.fold], photo,
                [&](const Search& search) { held_out[index] = find(search, query); });
   });

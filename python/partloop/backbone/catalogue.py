@@ -70,6 +70,11 @@ def licence_of(identity: str) -> str | None:
     return _LICENCES.get(next(names, ""))
 
 
+def is_fast_backbone(backbone: Backbone) -> bool:
+    """Whether it is the default network of fast features, by any name."""
+    return backbone.identity == _identity(_PUBLISHED[FAST_BACKBONE][1])
+
+
 def fetch_weights(name: str) -> Path:
     """The local copy of a published backbone's weights, fetched if there is none."""
     if name not in _PUBLISHED:

@@ -8,14 +8,14 @@ from partloop.backbone.graph import IMAGENET_DEVIATION, IMAGENET_MEAN, Graph, We
 
 _STRIDED_STAGES = (1, 2, 3, 5)
 _FIRST_HARD_SWISH_STAGE = 3
-_OUTPUTS = {1: "map4", 2: "map8", 4: "grid"}  # By the stage that they follow.
+_OUTPUTS = {2: "map8", 4: "grid"}  # By the stage that they follow.
 # Padded as in training, each strided layer centres its output on the first of two inputs, which would put a
 # cell's features 7.5 pixels from its centre. Taking the second input in this stage leaves half a pixel.
 _RECENTRING_STAGE = 3
 
 
 def build(weights: Weights) -> Graph:
-    """`grid` has a stride of 16 pixels and `mapN` one of N; `summary` is the mean of `map32`."""
+    """`grid` has a stride of 16 pixels and `mapN` one of N; `summary` is the mean of the last layer."""
     graph = Graph()
     pixels, cells = graph.photo_and_grid(multiple=2)
     planes = graph.resize(graph.add("Cast", pixels, to=TensorProto.FLOAT), cells, 16, mode="linear")
@@ -32,7 +32,12 @@ def build(weights: Weights) -> Graph:
             _output(graph, _OUTPUTS[stage], planes, len(weights[f"blocks.{stage}.0.bn3.bias"]))
     kernel, bias = _with_batch_norm(weights, "blocks.6.0.conv", "blocks.6.0.bn1")
     planes = graph.add("HardSwish", graph.add("Conv", planes, kernel, bias))
-    _output(graph, "map32", planes, len(bias))
+    # Square roots of the channels' shares, which keeps a few strong channels from ruling the others.
+    positive = graph.add("Relu", planes)
+    total = graph.add(
+        "Conv", positive, np.ones((1, len(bias), 1, 1), np.float32), np.full(1, 1e-6, np.float32)
+    )
+    _output(graph, "map32", graph.add("Sqrt", graph.add("Div", positive, total)), len(bias))
     graph.output(
         "summary", graph.add("Reshape", graph.add("GlobalAveragePool", planes), ints(-1)), [len(bias)]
     )

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 DEFAULT_PATCHES = 256
 MAX_PATCHES = 16384
+MAP_PREFIX = "map"
+"""The start of the names of a network's outputs that are further feature maps."""
 _DECODED_PIXELS_A_PATCH = 40  # Along a side; enough for 16-pixel patches up to an aspect of 6 to 1.
 
 
@@ -65,26 +67,36 @@ class Backbone:
         self, pixels: NDArray[np.uint8], patches: int = DEFAULT_PATCHES, *, threads: int | None = None
     ) -> Features:
         """The features of (height, width, 3) RGB pixels, on a grid of about `patches` cells."""
+        return Features(*self._run(pixels, patches, threads, with_maps=False))
+
+    def maps(
+        self, pixels: NDArray[np.uint8], patches: int = DEFAULT_PATCHES, *, threads: int | None = None
+    ) -> list[NDArray[np.float32]]:
+        """The grid of `features`, then the other maps, which cover the photo at other strides."""
+        grid, _, *others = self._run(pixels, patches, threads, with_maps=True)
+        return [grid, *others]
+
+    def _run(
+        self, pixels: NDArray[np.uint8], patches: int, threads: int | None, with_maps: bool
+    ) -> list[NDArray[np.float32]]:
         if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
             raise PartloopError(f"pixels must be (height, width, 3) uint8, not {pixels.shape} {pixels.dtype}")
         _check_patches(patches)
         session = self._session(self.threads if threads is None else thread_count(threads))
         inputs = {"pixels": np.ascontiguousarray(pixels), "patches": np.array(patches, np.int64)}
+        maps = [end.name for end in session.get_outputs() if with_maps and end.name.startswith(MAP_PREFIX)]
         try:
-            grid, summary = session.run(["grid", "summary"], inputs)
+            return list(session.run(["grid", "summary", *maps], inputs))
         except Exception as error:  # ONNX Runtime's errors share no other base.
             raise PartloopError(
                 f"the backbone {self.name} failed on {pixels.shape} pixels: {error}"
             ) from error
-        return Features(grid, summary)
 
     def features_of_file(
         self, path: Path | str | bytes, patches: int = DEFAULT_PATCHES, *, threads: int | None = None
     ) -> Features:
         """As `features`, but a big JPEG is decoded no larger than the network needs."""
-        _check_patches(patches)
-        pixels = read_photo(path, at_least=round(_DECODED_PIXELS_A_PATCH * math.sqrt(patches)))
-        return self.features(pixels, patches, threads=threads)
+        return self.features(read_for_patches(path, patches), patches, threads=threads)
 
     def export(self) -> bytes:
         """The ONNX file that `features` runs, preprocessing included."""
@@ -120,6 +132,11 @@ class Backbone:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._forget_sessions()
+
+
+def read_for_patches(path: Path | str | bytes, patches: float) -> NDArray[np.uint8]:
+    """A photo's pixels. A big JPEG is decoded no larger than a grid of so many patches needs."""
+    return read_photo(path, at_least=round(_DECODED_PIXELS_A_PATCH * math.sqrt(max(patches, 1))))
 
 
 def _check_patches(patches: int) -> None:

@@ -70,7 +70,7 @@ def evaluate(
     model, labels = as_model(model).with_thresholds(confidence=confidence), as_labels(labels, purpose="test")
     thresholds = dict(model.thresholds)
     _scored_categories(thresholds, labels)
-    if cache is None and model.features != "hog":
+    if cache is None and model.features == "deep":
         from partloop.backbone import FeatureCache
 
         cache = FeatureCache(model.backbone)

@@ -17,6 +17,7 @@ from partloop.detector.detections import Detections, Floats, from_core
 from partloop.detector.frames import detect_frames
 from partloop.detector.summary import summarise
 from partloop.detector.thresholds import LiveThresholds, Setting, choose_thresholds
+from partloop.detector.views import from_file, from_pixels
 from partloop.errors import PartloopError
 from partloop.photos import AnyPhoto, encoded_bytes, photo_size, read_photo
 from partloop.runtime.outputs import Kind, write_output
@@ -88,7 +89,8 @@ class Model:
 
     @property
     def features(self) -> str:
-        return "deep" if self.core.deep else "hog"
+        """The kind: "fast", "deep" or "hog"."""
+        return self.core.features
 
     @property
     def patches(self) -> int:
@@ -97,7 +99,7 @@ class Model:
 
     @property
     def backbone(self) -> "Backbone":
-        """The network that a deep model looks through, opened on first use."""
+        """The network of a fast or deep model, opened on first use."""
         if self._backbone is None:
             self._backbone = _open_own_backbone(self.core, self.core.backbone, "cpu")
         return self._backbone
@@ -165,31 +167,21 @@ class Model:
         threads: int,
         cache: "FeatureCache | None" = None,
     ) -> Detections:
-        if not self.core.deep:
+        if self.features == "hog":
             return self._detect_pixels(read_photo(photo), False, options, threads)
-        if cache is not None and isinstance(photo, Path):
-            features = partial(cache.get, photo, threads=threads)
-        else:
-            features = partial(self.backbone.features_of_file, photo, threads=threads)
-        grids = [features(patches).grid for patches in self.core.resolutions]
-        return self._detect_grids(grids, photo_size(photo), options)
+        size = photo_size(photo)
+        planned = self.core.views(*size, options)
+        run = from_file(self.backbone, self.features, photo, size, planned, threads, cache)
+        return from_core(self.core.detect_views(*size, run, options), self._names, size)
 
     def _detect_pixels(
         self, pixels: NDArray[np.uint8], bgr: bool, options: _core.DetectOptions, threads: int
     ) -> Detections:
         size = (pixels.shape[1], pixels.shape[0])
-        if not self.core.deep:
+        if self.features == "hog":
             return from_core(self.core.detect_pixels(pixels, options, bgr), self._names, size)
-        rgb = np.ascontiguousarray(pixels[..., ::-1] if bgr else pixels)
-        grids = [
-            self.backbone.features(rgb, patches, threads=threads).grid for patches in self.core.resolutions
-        ]
-        return self._detect_grids(grids, size, options)
-
-    def _detect_grids(
-        self, grids: list[Floats], size: tuple[int, int], options: _core.DetectOptions
-    ) -> Detections:
-        return from_core(self.core.detect_grids(grids, *size, options), self._names, size)
+        run = from_pixels(self.backbone, self.features, _from_bgr(pixels) if bgr else pixels, size, threads)
+        return from_core(self.core.detect_views(*size, run, options), self._names, size)
 
     def detect_many(
         self, photos: Iterable[Photo], *, threads: int | None = None, **options: Any
@@ -238,7 +230,7 @@ class Model:
 def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "cpu") -> Model:
     """Opens a model file, a project's latest model, or a voc-release5 `.mat` star model.
 
-    For a deep model, `backbone` says where its network is now, and `device` is "cpu" or "cuda".
+    For a fast or deep model, `backbone` says where its network is now, and `device` is "cpu" or "cuda".
     """
     path = _model_file(Path(path))
     with path.open("rb") as file:
@@ -248,7 +240,7 @@ def load(path: PathLike, *, backbone: PathLike | None = None, device: str = "cpu
 
         return Model(read_star_model(path))
     core = _core.Detector.load(os.fsencode(path))
-    if core.deep and (backbone is not None or device != "cpu"):
+    if core.features != "hog" and (backbone is not None or device != "cpu"):
         return Model(core, _open_own_backbone(core, os.fspath(backbone or core.backbone), device))
     return Model(core)
 
@@ -293,12 +285,17 @@ def _from_bytes(content: bytes, backbone: "Backbone | None") -> Model:
 def _open_own_backbone(core: _core.Detector, name: str, device: str) -> "Backbone":
     from partloop.backbone import open_backbone
 
-    if not core.deep:
+    if core.features == "hog":
         raise PartloopError("a HOG model has no backbone")
     backbone = open_backbone(name, device=device)
     if backbone.identity != core.backbone_identity:
         raise PartloopError(f"{name} is not the backbone that this model was trained with; name that one")
     return backbone
+
+
+def _from_bgr(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    # Several times quicker than copying a view with its last axis reversed.
+    return np.stack([pixels[..., channel] for channel in (2, 1, 0)], axis=-1)
 
 
 def _as_pixels(photo: object) -> NDArray[np.uint8]:

@@ -7,16 +7,18 @@ import numpy as np
 from partloop.data.labels import LabelledPhoto
 
 # Few and far apart, so that features stay in the cache as labels accumulate.
-RESOLUTIONS = (256, 576, 1024, 1600)
+RESOLUTIONS = {"deep": (256, 576, 1024, 1600), "fast": (576, 1152, 1600)}
 _PATCHES_ACROSS = 3.4
 
 
-def choose_patches(photos: Sequence[LabelledPhoto], categories: Sequence[str], earlier: int = 0) -> int:
+def choose_patches(
+    photos: Sequence[LabelledPhoto], categories: Sequence[str], earlier: int = 0, features: str = "deep"
+) -> int:
     """The lowest resolution at which three quarters of each category's boxes are a few patches across.
 
     It never falls below an `earlier` choice, since a change runs the network again.
     """
-    needed = 0.0
+    choices, needed = RESOLUTIONS[features], 0.0
     for category in categories:
         sides = [
             min(item.box[2] - item.box[0], item.box[3] - item.box[1]) / np.sqrt(photo.width * photo.height)
@@ -26,6 +28,6 @@ def choose_patches(photos: Sequence[LabelledPhoto], categories: Sequence[str], e
         ]
         if sides:
             needed = max(needed, (_PATCHES_ACROSS / max(float(np.quantile(sides, 0.25)), 1e-3)) ** 2)
-    if earlier and min(needed, RESOLUTIONS[-1]) <= earlier:
+    if earlier and min(needed, choices[-1]) <= earlier:
         return earlier
-    return next((patches for patches in RESOLUTIONS if patches >= needed), RESOLUTIONS[-1])
+    return next((patches for patches in choices if patches >= needed), choices[-1])

@@ -2,27 +2,26 @@
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from partloop import _core
 from partloop.data.labels import LabelledPhoto, Labels
-from partloop.detector.detections import Detections, concatenate, from_core
-from partloop.detector.folds import fold_groups, only_clip
+from partloop.detector.augmentation import crowds, with_copies
+from partloop.detector.detections import Detections, concatenate
+from partloop.detector.examples import Example, FeatureSource, for_neck
+from partloop.detector.fitting import Fitted, Job, core_trainer, fit
+from partloop.detector.invariances import find_invariances
 from partloop.detector.model import Model, PathLike, as_model
 from partloop.detector.resolution import choose_patches
 from partloop.errors import PartloopError
 from partloop.formats.readable import readable_photos
-from partloop.formats.repairs import some
 from partloop.photos import content_hash, photo_size, read_photo
-from partloop.runtime.memory import spare_memory
 from partloop.runtime.parallel import on_cluster, spread
-from partloop.runtime.progress import progress
+from partloop.runtime.progress import progress, stages
 from partloop.runtime.threads import thread_count
 
 if TYPE_CHECKING:
@@ -30,8 +29,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# The rest is left for Python, the decoder and the backbone.
-_MEMORY_SHARE = 0.7
+FEATURES = ("fast", "deep", "hog")
 
 
 class TooFewBoxes(PartloopError):
@@ -51,48 +49,23 @@ class Training:
     """The names of the photos that could not be read."""
 
 
-@dataclass(frozen=True)
-class _Photo:
-    labels: LabelledPhoto
-    path: Path
-    key: int
-    size: tuple[int, int]
-
-
-@dataclass(frozen=True)
-class _Job:
-    category: str
-    photos: list[_Photo]
-    patches: int
-
-
-@dataclass(frozen=True)
-class _Fitted:
-    category: _core.Category
-    backbone: tuple[str, str]
-    held_out: dict[str, Detections]
-    notes: list[str]
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """From a cluster's worker, the category travels as a model file."""
-        content = _core.Detector([self.category], *self.backbone).to_bytes()
-        return _received, (content, self.backbone, self.held_out, self.notes)
-
-
-def _received(content: bytes, *rest: Any) -> _Fitted:
-    return _Fitted(_core.Detector.from_bytes(content).categories[0], *rest)
-
-
 class Trainer:
     """Keeps photos' features in memory between fits, which changes their speed and never their results.
 
-    backbone: for deep features, a name, a path or an opened backbone.
-    patches: for deep features, the input resolution; by default it follows the size of the boxes.
+    Args:
+        features: "fast", "deep" or "hog". By default "fast", or "deep" with any other network than its own.
+        backbone: The network: a name, a path or an opened backbone.
+        cache: Where deep features are kept on disk. Its backbone is then the network.
+        patches: The network's input resolution. By default it follows the size of the boxes.
+        seed: Fixes the result, whatever the number of threads.
+
+    Raises:
+        PartloopError: The kind of features or the backbone is unknown.
     """
 
     def __init__(
         self,
-        features: str = "deep",
+        features: str | None = None,
         *,
         backbone: "Backbone | str | os.PathLike[str] | None" = None,
         cache: "FeatureCache | None" = None,
@@ -100,11 +73,16 @@ class Trainer:
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
-        if features not in ("deep", "hog"):
-            raise PartloopError(f"features must be 'deep' or 'hog', not {features!r}")
+        if features is not None and features not in FEATURES:
+            raise PartloopError(f"features must be 'fast', 'deep' or 'hog', not {features!r}")
         self.threads, self.seed, self.patches = thread_count(threads), seed % 2**64, patches
-        self.cache = (cache or _open_cache(backbone, self.threads)) if features == "deep" else None
-        self._core = _core.Trainer(features == "deep", int(_MEMORY_SHARE * spare_memory()))
+        self._source = _open_source(features, backbone, cache, self.threads)
+        self.features, self.backbone, self.cache = (
+            self._source.features,
+            self._source.backbone,
+            self._source.cache,
+        )
+        self._core = core_trainer(self.features)
         self._checked: set[int] = set()
 
     def fit(
@@ -112,36 +90,61 @@ class Trainer:
         labels: Labels,
         categories: Iterable[str] | None = None,
         warm_start: Model | PathLike | None = None,
+        *,
+        taught: Sequence[LabelledPhoto] = (),
     ) -> Training:
-        warm_start = None if warm_start is None else as_model(warm_start)
+        """Trains a detector for each category.
+
+        Args:
+            labels: The photos and their boxes.
+            categories: By default, all that have boxes.
+            warm_start: A model of similar labels, to start from. It is ignored if its features differ.
+            taught: Photos that a model labelled. They are trained on, but no score rests on them.
+
+        Raises:
+            TooFewBoxes: No category has enough usable boxes.
+            PartloopError: A category is unknown, no photo is found, or memory is short.
+        """
+        earlier = None if warm_start is None else as_model(warm_start)
+        if earlier and (earlier.features, earlier.core.backbone_identity) != self._source.names()[::2]:
+            earlier = None
         names = _chosen(labels, categories)
-        wanted = [photo for photo in labels.photos if any(photo.tells_about(name) for name in names)]
         unreadable: list[str] = []
-        photos = list(readable_photos(self._identify, wanted, self.threads, "Checking", unreadable))
-        if warm_start is not None and warm_start.core.backbone_identity != self._backbone()[1]:
-            warm_start = None
-        patches = 0
-        if self.cache is not None:
-            sized = [replace(photo.labels, width=photo.size[0], height=photo.size[1]) for photo in photos]
-            patches = self.patches or choose_patches(sized, names, warm_start.patches if warm_start else 0)
+        examples = self._examples(labels.photos, names, unreadable)
+        patches, neck = 0, None
+        if self.backbone is not None:
+            sized = [replace(one.labels, width=one.size[0], height=one.size[1]) for one in examples]
+            patches = self.patches or choose_patches(
+                sized, names, earlier.patches if earlier else 0, self.features
+            )
+        if self.features == "fast" and self.backbone is not None and names:
+            invariances = find_invariances(examples, names, self.backbone, self.threads)
+            examples = with_copies(examples, invariances, patches, self.seed)
+        if self.backbone is not None:
+            examples += crowds(examples, names)
+        examples += [replace(example, taught=True) for example in self._examples(taught, names, [])]
+        if self.backbone is not None:
+            neck = self._fit_neck(examples, names, patches, earlier)
 
         jobs = [
-            _Job(name, [photo for photo in photos if photo.labels.tells_about(name)], patches)
+            Job(
+                name,
+                [one for one in examples if one.labels.tells_about(name)],
+                self._source,
+                patches,
+                neck,
+                earlier,
+                self.seed,
+            )
             for name in names
         ]
-        fit = partial(self._fit_job, warm_start)
-        if on_cluster():
-            if self.cache is not None:  # Or else every category's task would compute the same features.
-                self.cache.fill([photo.path for photo in photos], patches)
-            fit = partial(_fit_job_afresh, self.cache, self.seed, warm_start)
-
         trained: list[_core.Category] = []
         held_out: dict[str, list[Detections]] = {}
         notes: list[str] = []
         skipped: dict[str, str] = {}
-        for job, fitted in zip(jobs, spread(fit, jobs, threads=1, batch=1), strict=True):
-            if isinstance(fitted, TooFewBoxes):
-                skipped[job.category] = str(fitted)
+        for job, fitted in zip(jobs, self._fit_categories(jobs), strict=True):
+            if isinstance(fitted, str):
+                skipped[job.category] = fitted
                 continue
             trained.append(fitted.category)
             notes += fitted.notes
@@ -150,66 +153,55 @@ class Trainer:
         if not trained:
             reasons = "; ".join(f"{name}: {reason}" for name, reason in skipped.items())
             raise TooFewBoxes(f"there is too little to train on ({reasons or 'the labels have no boxes'})")
-        model = Model(_core.Detector(trained, *self._backbone()), self.cache.backbone if self.cache else None)
+        model = Model(_core.Detector(trained, *self._source.names()), self.backbone)
         merged = {name: concatenate(found) for name, found in held_out.items()}
         return Training(model, merged, notes, skipped, unreadable)
 
-    def _backbone(self) -> tuple[str, str]:
-        return ("", "") if self.cache is None else (self.cache.backbone.name, self.cache.backbone.identity)
+    def _examples(
+        self, photos: Sequence[LabelledPhoto], names: list[str], unreadable: list[str]
+    ) -> list[Example]:
+        wanted = [photo for photo in photos if any(photo.tells_about(name) for name in names)]
+        return list(readable_photos(self._identify, wanted, self.threads, "Checking", unreadable))
 
-    def _identify(self, photo: LabelledPhoto, path: Path) -> _Photo:
+    def _identify(self, photo: LabelledPhoto, path: Path) -> Example:
         size = photo_size(path)
         key = int(content_hash(path)[:16], 16)
         if key not in self._checked:
             read_photo(path, at_least=1)  # A truncated file shows only when it is decoded.
             self._checked.add(key)
-        return _Photo(photo, path.absolute(), key, size)
+        return Example(photo, path.absolute(), key, size)
 
-    def _fit_job(self, warm_start: Model | None, job: _Job) -> _Fitted | TooFewBoxes:
-        name = job.category
-        earlier = warm_start.category(name) if warm_start and name in warm_start.categories else None
+    def _fit_neck(
+        self, examples: list[Example], names: list[str], patches: int, earlier: Model | None
+    ) -> _core.Neck | None:
+        """None if there are no boxes, which each category's training then reports."""
+        neck = earlier.core.categories[0].neck if earlier else None
+        if self.cache is not None:
+            self.cache.fill([example.path for example in examples if not example.original], patches)
+        photos, load = for_neck(examples, names, patches), partial(self._source.load, examples, patches)
         try:
-            result = self._fit_category(name, job.photos, job.patches, earlier)
-        except _core.TooFewBoxes as error:
-            return TooFewBoxes(str(error))
-        held_out = {
-            photo.labels.name: from_core(result.held_out(index), [name], photo.size)
-            for index, photo in enumerate(job.photos)
-        }
-        return _Fitted(result.category, self._backbone(), held_out, _notes(name, job.photos, result))
+            with stages({"Computing features": 1}) as report:
+                show = partial(report, "Computing features")
+                neck = self._core.compute_features(
+                    photos, load, show, patches, neck, self.seed, self.threads, len(names)
+                )
+        except _core.TooFewBoxes:
+            return None
+        with stages({"Fitting edges": 1}) as report:
+            show = partial(report, "Fitting edges")
+            return self._core.fit_edges(photos, load, show, patches, neck, self.seed, self.threads)
 
-    def _fit_category(
-        self, name: str, photos: Sequence[_Photo], patches: int, earlier: _core.Category | None
-    ) -> _core.TrainResult:
-        def load(index: int, min_side: int) -> NDArray[Any]:
-            if self.cache is None:
-                return read_photo(photos[index].path, at_least=min_side)
-            return self.cache.get(photos[index].path, patches, threads=1).grid
-
-        examples = [
-            _core.TrainingPhoto(
-                photo.key,
-                *photo.size,
-                [(item.box, item.probability, item.ignore) for item in photo.labels.objects(name)],
-                photo.labels.completeness(name),
-                group,
+    def _fit_categories(self, jobs: list[Job]) -> Iterator[Fitted | str]:
+        if on_cluster():
+            yield from progress(
+                spread(fit, jobs, 1, batch=1), title="Training", total=len(jobs), unit="category"
             )
-            for photo, group in zip(photos, fold_groups([one.labels for one in photos], name), strict=True)
-        ]
-        with progress(range(100), title=f"Training {name}", unit="%") as bar:
-
-            def report(share: float) -> None:
-                bar.update(max(0, int(100 * share) - bar.n))
-
-            return self._core.train(name, examples, load, patches, earlier, self.seed, self.threads, report)
-
-
-def _fit_job_afresh(
-    cache: "FeatureCache | None", seed: int, warm_start: Model | None, job: _Job
-) -> _Fitted | TooFewBoxes:
-    """For a cluster's worker, to which a trainer and its features cannot be sent."""
-    trainer = Trainer("hog" if cache is None else "deep", cache=cache, seed=seed, threads=1)
-    return trainer._fit_job(warm_start, job)
+            return
+        titles = [f"Training {job.category}" for job in jobs]
+        with stages({title: len(job.examples) for title, job in zip(titles, jobs, strict=True)}) as report:
+            for title, job in zip(titles, jobs, strict=True):
+                yield fit(job, self._core, self.threads, partial(report, title))
+                report(title, 1)
 
 
 def report(training: Training) -> None:
@@ -219,12 +211,24 @@ def report(training: Training) -> None:
         log.warning("%s was not trained: %s", name, reason)
 
 
-def _open_cache(backbone: "Backbone | str | os.PathLike[str] | None", threads: int) -> "FeatureCache":
-    from partloop.backbone import Backbone, FeatureCache, open_backbone
+def _open_source(
+    features: str | None,
+    backbone: "Backbone | str | os.PathLike[str] | None",
+    cache: "FeatureCache | None",
+    threads: int,
+) -> FeatureSource:
+    if features == "hog":
+        return FeatureSource(features)
+    from partloop.backbone import FAST_BACKBONE, Backbone, FeatureCache, open_backbone
+    from partloop.backbone.catalogue import is_fast_backbone
 
-    return FeatureCache(
-        backbone if isinstance(backbone, Backbone) else open_backbone(backbone, threads=threads)
-    )
+    if cache is not None and features != "fast":
+        backbone = cache.backbone
+    if not isinstance(backbone, Backbone):
+        backbone = open_backbone(backbone or (None if features == "deep" else FAST_BACKBONE), threads=threads)
+    if features == "fast" or (features is None and is_fast_backbone(backbone)):
+        return FeatureSource("fast", backbone)
+    return FeatureSource("deep", backbone, cache or FeatureCache(backbone))
 
 
 def _chosen(labels: Labels, categories: Iterable[str] | None) -> list[str]:
@@ -238,22 +242,3 @@ def _chosen(labels: Labels, categories: Iterable[str] | None) -> list[str]:
                 f"the labels have no category {name!r}; they have {', '.join(labels.categories)}"
             )
     return names
-
-
-def _notes(name: str, photos: Sequence[_Photo], result: _core.TrainResult) -> list[str]:
-    def describe(index: int, box: int) -> str:
-        x1, y1, x2, y2 = photos[index].labels.objects(name)[box].box
-        return f"{x2 - x1:.0f}x{y2 - y1:.0f} at ({x1:.0f}, {y1:.0f}) in {photos[index].labels.name}"
-
-    notes = []
-    if left_out := result.left_out:
-        total = sum(not item.ignore for photo in photos for item in photo.labels.objects(name))
-        notes.append(
-            f"Left out {len(left_out)} of {total} {name} boxes, as too small or too unlike the others in "
-            f"shape: {some([describe(*place) for place in left_out])}"
-        )
-    if not result.validated:
-        notes.append(f"All {name} boxes are in one photo, so its threshold could not be cross-validated")
-    elif clip := only_clip([photo.labels for photo in photos], name):
-        notes.append(f"All {name} boxes are in {clip}, so its scores are likely too high for other footage")
-    return notes

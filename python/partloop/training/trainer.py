@@ -1,8 +1,9 @@
 """Training a whole model: a detector for each category, and then context where it helps."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,10 +16,13 @@ from partloop.detector.detections import concatenate
 from partloop.detector.evaluation import match
 from partloop.detector.model import PathLike
 from partloop.detector.training import report
+from partloop.errors import PartloopError
 from partloop.formats import as_labels
 from partloop.runtime.parallel import map_in_order
+from partloop.training.teaching import photos_not_in, teach
 
 if TYPE_CHECKING:
+    from partloop.backbone import FeatureCache
     from partloop.context.rescoring import Sightings
 
 log = logging.getLogger(__name__)
@@ -34,22 +38,56 @@ class Trainer(detector.Trainer):
     """A detector's trainer that also lets the categories' detections rescore one another.
 
     context: False leaves the rescoring out. It is otherwise kept only if cross-validation shows a gain.
+    cache: with fast features, that of the deep model that labels unlabelled photos.
     """
 
-    def __init__(self, features: str = "deep", *, context: bool = True, **options: Any) -> None:
+    def __init__(self, features: str | None = None, *, context: bool = True, **options: Any) -> None:
         super().__init__(features, **options)
         self.context = context
+        self._teacher_cache: FeatureCache | None = options.get("cache") if features == "fast" else None
+        self._teacher: detector.Trainer | None = None
+        self._last_teacher: Model | None = None
 
     def fit(
         self,
         labels: Labels | PathLike,
         categories: Iterable[str] | None = None,
         warm_start: Model | PathLike | None = None,
+        *,
+        taught: Sequence[LabelledPhoto] = (),
+        unlabelled: PathLike | Iterable[PathLike] | None = None,
     ) -> Training:
-        """The result's `held_out` is not rescored."""
-        labels = as_labels(labels, purpose="train")
-        training = super().fit(labels, categories, warm_start)
+        """As `detector.Trainer.fit`, for labels in any format. The result's `held_out` is not rescored.
+
+        unlabelled: a folder or a list of photos. A deep model is trained on the labels and labels these for
+            the fast or HOG model. Photos that the labels list, in any split, are left out.
+        """
+        everything = as_labels(labels)
+        labels = as_labels(everything, purpose="train")
+        categories = (
+            None if categories is None else [categories] if isinstance(categories, str) else list(categories)
+        )
+        if unlabelled is not None:
+            taught = [*taught, *self._teach(labels, categories, photos_not_in(everything, unlabelled))]
+        training = super().fit(labels, categories, warm_start, taught=taught)
         return self.add_context(training, labels) if self.context else training
+
+    def _teach(self, labels: Labels, categories: list[str] | None, paths: list[Path]) -> list[LabelledPhoto]:
+        if self.features == "deep":
+            raise PartloopError(
+                "a deep model is the teacher, so unlabelled photos are for fast or hog features"
+            )
+        if not paths:
+            return []
+        if self._teacher is None:
+            cache = self._teacher_cache
+            if cache is None and self.backbone is not None:
+                from partloop.backbone import FeatureCache, open_backbone
+
+                cache = FeatureCache(open_backbone(threads=self.threads, device=self.backbone.device))
+            self._teacher = detector.Trainer("deep", cache=cache, seed=self.seed, threads=self.threads)
+        self._last_teacher = self._teacher.fit(labels, categories, self._last_teacher).model
+        return teach(self._last_teacher, paths, self._teacher.cache, self.seed, self.threads)
 
     def add_context(self, training: Training, labels: Labels) -> Training:
         model = training.model
@@ -83,7 +121,7 @@ class Trainer(detector.Trainer):
         if not helps:
             return training
         core = model.core.with_rescoring(rescorer.fit())
-        return replace(training, model=Model(core, self.cache.backbone if self.cache else None))
+        return replace(training, model=Model(core, self.backbone))
 
     def _unseen(self, training: Training, photo: LabelledPhoto) -> Detections:
         """Every category's best detections in the photo, by models that did not train on it."""
@@ -114,13 +152,14 @@ def _sightings(model: Model, photo: LabelledPhoto, found: Detections) -> "Sighti
 
 def train(
     labels: Labels | PathLike,
-    features: str = "deep",
+    features: str | None = None,
     *,
     categories: Iterable[str] | None = None,
     warm_start: Model | PathLike | None = None,
+    unlabelled: PathLike | Iterable[PathLike] | None = None,
     **options: Any,
 ) -> Model:
     """A model for labels in any format that partloop reads. `options` are those of `Trainer`."""
-    training = Trainer(features, **options).fit(labels, categories, warm_start)
+    training = Trainer(features, **options).fit(labels, categories, warm_start, unlabelled=unlabelled)
     report(training)
     return training.model

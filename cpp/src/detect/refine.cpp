@@ -1,0 +1,70 @@
+#include "detect/refine.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/geometry.hpp"
+#include "base/parallel.hpp"
+#include "detect/edge_head.hpp"
+#include "detect/suppress.hpp"
+
+namespace partloop {
+namespace {
+
+// Windows that overlap more than this would get nearly the same box, so only the better one is refined.
+constexpr float kCandidateIou = 0.5f;
+// Windows that score lower are almost never objects, and keep their boxes and this spread.
+constexpr float kLowestRefined = -0.9f, kUnrefinedSpread = 0.1f;
+constexpr float kSpreadPenalty = 3;
+
+Detection refine(const Search& search, const Window& window, const EdgeHead& head, EdgePass& pass) {
+  const PhotoFeatures& features = search.features;
+  Detection detection;
+  detection.box = search.box(window);
+  float spread = kUnrefinedSpread;
+  if (window.score >= kLowestRefined && !head.layers.empty()) {
+    pass.sample(features.maps, stretch(detection.box, 1.f / features.width, 1.f / features.height));
+    pass.run(head);
+    const Box moved = clip(moved_box(detection.box, pass), features.width, features.height);
+    if (has_area(moved)) detection.box = moved, spread = pass.spread;
+  }
+  detection.score = window.score - kSpreadPenalty * spread;
+  const Component& component = search.category.components[window.component];
+  if (!component.parts.empty()) {
+    const WindowFeatures under = search.features_under(window);
+    detection.parts = part_boxes(component, under, place(component, search.category.reach, under));
+  }
+  return detection;
+}
+
+}  // namespace
+
+std::vector<Detection> find_and_refine(const Search& search, const Query& query) {
+  const Category& category = search.category;
+  const Neck& neck = *category.grid.neck;
+  const float candidate_iou = std::max(kCandidateIou, category.max_iou);
+  const std::vector<Window> scanned = search.scan(query);
+  if (scanned.empty()) return {};
+  EdgePass pass(neck);
+  std::vector<Detection> candidates;
+  int refined = 0;
+  for (std::int64_t wanted = query.top > 0 ? 2LL * query.top + 8 : scanned.size();; wanted *= 3) {
+    const int count = static_cast<int>(std::min<std::int64_t>(wanted, scanned.size()));
+    const auto windows = distinct(search, scanned, count, candidate_iou);
+    for (; refined < static_cast<int>(windows.size()); ++refined) {
+      check_interrupt();
+      Detection found = refine(search, windows[refined], neck.heads[query.head], pass);
+      if (std::isfinite(found.score) && found.score >= query.threshold && has_area(found.box) &&
+          found.box.area() >= query.min_size * query.min_size) {
+        candidates.push_back(std::move(found));
+      }
+    }
+    auto kept = merge(category, candidates, query.top);
+    if (refined < wanted || query.top == 0) return kept;
+    // No detection scores more than its window, so the later windows cannot change a full list.
+    const bool full = static_cast<int>(kept.size()) == query.top;
+    if (full && (query.effort != Effort::kFull || kept.back().score >= windows.back().score)) return kept;
+  }
+}
+
+}  // namespace partloop
