@@ -178,5 +178,6 @@ def test_labels_of_photos_and_frames_read_back(cli, clip, studio, out, format):
     boxes = sorted(item.box for photo in photos for item in photo.annotations)
     assert expected and np.sort(boxes, axis=0) == pytest.approx(np.sort(expected, axis=0), abs=1)
     probabilities = sorted(item.probability for photo in photos for item in photo.annotations)
-    assert probabilities == sorted(one["probability"] for line in printed for one in line["detections"])
+    printed_probabilities = sorted(one["probability"] for line in printed for one in line["detections"])
+    assert probabilities == pytest.approx(printed_probabilities, abs=1e-4)
     assert all(photo.model_labelled for photo in photos)

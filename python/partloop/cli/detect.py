@@ -106,10 +106,10 @@ def command(
     if any(map(is_camera, inputs)) and (resume or len(inputs) > 1):
         raise click.UsageError("a camera must be the only input, and cannot be resumed")
     if coco:
-        from partloop.formats import read_labels, write_coco_results
+        from partloop.formats import as_labels, write_coco_results
 
         check_output(coco, Kind.RESULTS, [model, ids, *inputs])
-        numbered = read_labels(ids) if ids else None
+        numbered = as_labels(ids) if ids else None
     opened = load(model, backbone=backbone, device=device)
     if confidence or precision:
         opened = opened.with_thresholds(confidence=confidence, precision=precision)

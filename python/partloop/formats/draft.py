@@ -124,7 +124,9 @@ class Draft:
             self._note_photos_without_labels(paths)
         for entry in entries:
             if entry.checked:
-                entry.checked = {category_name(name) or UNNAMED: sure for name, sure in entry.checked.items()}
+                entry.checked = {
+                    category_name(name) or UNNAMED: probability for name, probability in entry.checked.items()
+                }
             # Some tables say "no object" with 0,0,0,0 and no category.
             drawn = (a.category for a in entry.annotations if a.category != UNNAMED or a.box[:2] != a.box[2:])
             self.declare([*drawn, *(entry.checked or ())])
@@ -222,7 +224,7 @@ class Draft:
         if unboxed := boxed.intersection(category_name(name) or UNNAMED for name in entry.unread):
             # The photo holds one more of these than its boxes show, so the rest of it is not background.
             known = dict.fromkeys(self.categories, 1.0) if checked is None else checked
-            checked = {name: sure for name, sure in known.items() if name not in unboxed}
+            checked = {name: probability for name, probability in known.items() if name not in unboxed}
         width, height = entry.size or (None, None)
         photo = LabelledPhoto(entry.name, path, width, height, list(kept.values()), checked, entry.credit)
         photo.group, photo.split, photo.model_labelled = (

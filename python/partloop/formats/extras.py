@@ -19,7 +19,9 @@ def describe(photo: LabelledPhoto, path: str = "") -> dict[str, Any]:
     }
     stated = {key: value for key, value in facts.items() if value}
     if photo.checked is not None:
-        stated["checked"] = {name: round(float(sure), 4) for name, sure in photo.checked.items()}
+        stated["checked"] = {
+            name: round(float(probability), 4) for name, probability in photo.checked.items()
+        }
     return stated
 
 
@@ -32,6 +34,6 @@ def restore(entry: Entry, facts: dict[str, Any]) -> None:
     if isinstance(facts.get("split"), str):
         entry.split = split_named(facts["split"])
     if isinstance(facts.get("checked"), dict):
-        entry.checked = {name: number(sure) for name, sure in facts["checked"].items()}
+        entry.checked = {name: number(probability) for name, probability in facts["checked"].items()}
     if isinstance(credit := facts.get("credit"), dict):
         entry.credit = Credit(*(str(credit.get(field.name, "")) for field in fields(Credit)))

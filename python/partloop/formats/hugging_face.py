@@ -47,8 +47,8 @@ def read(rows: list[Any], path: Path, draft: Draft) -> None:
                 category = names[int(category)]
             x, y, third, fourth = map(number, item["box"])
             box = (x, y, third, fourth) if corners else geometry.from_corner(x, y, third, fourth)
-            sure = number(item.get("probability", item.get("score", 1)))
-            entry.add(identifier(category), box, sure, is_true(item.get("iscrowd")))
+            probability = number(item.get("probability", item.get("score", 1)))
+            entry.add(identifier(category), box, probability, is_true(item.get("iscrowd")))
         place.at = ""
         unsaid = corners is None
         if geometry.are_fractions([item.box for entry, *_ in found for item in entry.annotations[:1]]):

@@ -15,7 +15,7 @@ from partloop.formats.subsets import split_named, split_of_path
 from partloop.photos import is_photo_name, walk
 
 _PHOTO_FOLDERS = ("images", "jpegimages", "photos", "img", "imgs", "image", "pictures", "data")
-_MOST_NAMESAKES = 100
+_MAX_CANDIDATES = 100
 _LABEL_FOLDERS = re.compile(r"annot|annos?$|labels?|xmls?$|voc|coco|yolo|cvat", re.IGNORECASE)
 
 
@@ -227,7 +227,7 @@ class PhotoFinder:
 
         for tail in (key, key[-1:]):
             alike = self._index.get(tail, [])
-            if len(alike) <= _MOST_NAMESAKES and len(alike := list(filter(fits, alike))) == 1:
+            if len(alike) <= _MAX_CANDIDATES and len(alike := list(filter(fits, alike))) == 1:
                 return Match(str(alike[0]), len(tail))
         return None
 

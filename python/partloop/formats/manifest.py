@@ -110,5 +110,5 @@ def _restore(entry: Entry, known: dict[str, Any], mark: str | None, val_is_ours:
             for index, probability in enumerate(known.get("probabilities", ())):
                 entry.annotations[index] = replace(entry.annotations[index], probability=number(probability))
     width, height = known["size"]
-    for category, x1, y1, x2, y2, sure in known.get("ignored", ()):
-        entry.add(category, (x1 / width, y1 / height, x2 / width, y2 / height), sure, True)
+    for category, x1, y1, x2, y2, probability in known.get("ignored", ()):
+        entry.add(category, (x1 / width, y1 / height, x2 / width, y2 / height), probability, True)

@@ -74,14 +74,14 @@ def read(sheet: Sheet, draft: Draft) -> None:
                 draft.repairs.add(Repair.UNKNOWN_SPLIT, split)
         if cell.get("modellabelled"):
             entry.model_labelled |= is_true(cell["modellabelled"])
-        sure = _probability(cell.get("probability", ""))
+        probability = _probability(cell.get("probability", ""))
         if row.category:
             known = cell.get("id", "")
             ids.setdefault(row.category, int(known) if known.isdecimal() else float("inf"))
         if row.box:
-            entry.add(row.category, row.box, sure, is_true(cell.get("ignore")))
+            entry.add(row.category, row.box, probability, is_true(cell.get("ignore")))
         elif row.category and row.category.lower() not in NO_VALUE:
-            absent.setdefault(row.image, {})[row.category] = sure
+            absent.setdefault(row.image, {})[row.category] = probability
         else:
             all_absent.add(row.image)
         where = f"{sheet.path}, line {sheet.line}"

@@ -52,8 +52,8 @@ def document(labels: Labels, paths: Sequence[str]) -> bytes:
         own = [_positive(item, ids) for item in photo.annotations if not _is_disputed(item)]
         own = own or [_negative(photo, ids)]
         if photo.checked is not None and is_partial(photo, labels.categories):
-            sure = {name: round(float(value), 4) for name, value in photo.checked.items()}
-            own[0]["checked"] = json.dumps(sure, ensure_ascii=False)
+            probability = {name: round(float(value), 4) for name, value in photo.checked.items()}
+            own[0]["checked"] = json.dumps(probability, ensure_ascii=False)
         if disputed := [
             [item.category, *(round(float(value), 4) for value in (*item.box, item.probability))]
             for item in filter(_is_disputed, photo.annotations)

@@ -136,7 +136,7 @@ def _check_numbers(labels: Labels) -> None:
                 raise PartloopError(
                     f"a box on {photo.name} has the probability {item.probability}, not 0 to 1"
                 )
-        if not all(0 <= sure <= 1 + 1e-6 for sure in (photo.checked or {}).values()):
+        if not all(0 <= probability <= 1 + 1e-6 for probability in (photo.checked or {}).values()):
             raise PartloopError(f"`checked` of {photo.name} is {photo.checked}; its values must be 0 to 1")
         if not all(side is None or 0 <= side < math.inf for side in (photo.width, photo.height)):
             raise PartloopError(f"the size of {photo.name} is {photo.width} by {photo.height}")
@@ -172,7 +172,8 @@ def _labelled(labels: Labels) -> Labels:
                     Annotation(item.category or UNNAMED, item.box, item.probability, item.ignore)
                     for item in photo.annotations
                 ],
-                checked=photo.checked and {name or UNNAMED: sure for name, sure in photo.checked.items()},
+                checked=photo.checked
+                and {name or UNNAMED: probability for name, probability in photo.checked.items()},
             )
             for photo in photos
         ]
