@@ -45,24 +45,33 @@ class Bar(_Base):  # type: ignore[misc, valid-type]
         # With tqdm's own `miniters`, a fast start would freeze the bar when the work slows.
         options |= {"delay": 1, "miniters": 0}
         self._watcher = current_watcher.get()
-        if self._watcher:
-            options |= {"delay": 0, "mininterval": 0.1, "file": io.StringIO()}
+        self._is_hidden = bool(self._watcher and self._watcher.hides_bars)
+        if self._is_hidden:
+            options |= {"mininterval": 0.1, "file": io.StringIO()}
         super().__init__(items, **options)
+        self._tell_watcher()
 
     def update(self, n: float | None = 1) -> bool | None:
         if self._watcher:
             self._watcher.check()
         shown: bool | None = super().update(n)
+        self._tell_watcher()
         return shown
 
     def display(self, msg: str | None = None, pos: int | None = None) -> Any:
-        if self._watcher is None:
-            self._shown = True
-            return super().display(msg, pos)
-        rate = self.format_dict["rate"]
-        left = (self.total - self.n) / rate if rate and self.total else None
-        self._watcher.step = Step(self.desc, self.n, self.total, left)
-        return False
+        self._shown = not self._is_hidden
+        return self._shown and super().display(msg, pos)
+
+    def close(self) -> None:
+        if self._watcher and not getattr(self, "disable", True):
+            self._watcher.step = None
+        super().close()
+
+    def _tell_watcher(self) -> None:
+        if self._watcher:
+            rate = self.format_dict["rate"]
+            left = (self.total - self.n) / rate if rate and self.total else None
+            self._watcher.step = Step(self.desc, self.n, self.total, left)
 
     @property
     def format_dict(self) -> dict[str, Any]:

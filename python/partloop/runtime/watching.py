@@ -18,10 +18,24 @@ class Step:
     seconds_left: float | None
 
 
-class Watcher:
-    """Takes the place of the bars, for work whose context has it as `current_watcher`."""
+@dataclass(frozen=True, slots=True)
+class RunState:
+    running: bool
+    pausing: bool
+    step: Step | None
+    """The work in hand, with the time left."""
+    stop_reason: str
+    """Why the last run ended early: "paused", or what `Project.run` returned."""
+    error: str
+    rounds: int | None = None
+    """The round at which it was told to stop, if that is not the project's setting."""
 
-    def __init__(self) -> None:
+
+class Watcher:
+    """Follows the bars of work whose context has it as `current_watcher`. By default it also hides them."""
+
+    def __init__(self, *, hides_bars: bool = True) -> None:
+        self.hides_bars = hides_bars
         self.step: Step | None = None
         self.pausing = False
         """Any thread may set it. The work then raises `Paused` when it next makes progress."""

@@ -1,10 +1,7 @@
 """People at the task page: the owner alone, or anyone who has the link."""
 
 import logging
-import os
-import sys
 import time
-import webbrowser
 from pathlib import Path
 
 from partloop.crowd.protocols import CrowdStore, Outcome
@@ -12,7 +9,7 @@ from partloop.crowd.service import TaskService
 from partloop.crowd.settings import CrowdSettings
 from partloop.data.tasks import Batch, Capabilities, Kind
 from partloop.runtime.progress import check_paused, progress
-from partloop.web.server import Server, create_app
+from partloop.web.server import Server, create_app, current_host, open_in_browser
 from partloop.web.workers import photo_routes, task_routes
 
 log = logging.getLogger(__name__)
@@ -21,8 +18,13 @@ _PROLIFIC_QUERY = "?PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESS
 _FAREWELL_SECONDS = 2.5  # Long enough for an open page to call, and be told that the work is over.
 
 
+def workers_link(url: str, service: TaskService, settings: CrowdSettings) -> str:
+    """What to send to a team, or to give to Prolific, for the server at `url`."""
+    return f"{url}/join/{service.invitation}{_PROLIFIC_QUERY if settings.completion_code else ''}"
+
+
 class WebCrowd:
-    """The server starts with the first batch. Until then, more routes can be registered on `app`."""
+    """The server starts with the first batch. It is that of the owner's page, if `current_host` is set."""
 
     def __init__(self, settings: CrowdSettings, folder: Path, store: CrowdStore, *, owner: bool) -> None:
         kinds = frozenset(Kind) if owner else frozenset(Kind) - {Kind.REVIEW}
@@ -36,30 +38,38 @@ class WebCrowd:
         self._settings = settings
         self._store = store
         self._server: Server | None = None
+        self._is_open = False
+        self._host = current_host.get()
+        if self._host:
+            self._host.mount(self.app, self.service)
 
     def offer(self, batch: Batch) -> None:
         self.service.post(batch)
         self._start()
 
     def _start(self) -> None:
-        if self._server:
+        if self._is_open:
             return
         settings, service = self._settings, self.service
         if service.rate:
             service.rate.announce("visit", settings.seconds_per_photo, self._store.cents_left())
-        self._server = Server.of_project(self.app, settings, self._store)
-        if self.capabilities.owner:
-            self.link = f"{self._server.url}/work/{service.admit_owner()}"
-            log.info(f"Draw the boxes at {self.link}")
-            # With no display, a text browser would take over the terminal.
-            if sys.stderr.isatty() and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-                webbrowser.open(self.link)
-            return
-        self.link = f"{self._server.url}/join/{service.invitation}"
-        if settings.completion_code:
-            log.info(f"Give Prolific this study URL: {self.link}{_PROLIFIC_QUERY}")
+        if self._host:
+            url = self._host.listen()
         else:
-            log.info(f"Send your workers this link: {self.link}")
+            self._server = Server.of_project(self.app, settings, self._store)
+            url = self._server.url
+        self._is_open, for_owner = True, self.capabilities.owner
+        self.link = f"{url}/work/{service.admit_owner()}" if for_owner else f"{url}/join/{service.invitation}"
+        if not for_owner:
+            advice = (
+                "Give Prolific this study URL" if settings.completion_code else "Send your workers this link"
+            )
+            log.info(f"{advice}: {workers_link(url, service, settings)}")
+        if self._host:
+            self._host.announce("label" if for_owner else "people")
+        elif for_owner:
+            log.info(f"Draw the boxes at {self.link}")
+            open_in_browser(self.link)
 
     def ask(self, batch: Batch) -> Outcome:
         self.offer(batch)
@@ -83,14 +93,15 @@ class WebCrowd:
             self.service.finish()
 
     def close(self, *, finished: bool = True) -> None:
-        if self._server is None:
+        if not self._is_open:
             return
         try:
             if finished:
                 self._see_everyone_out()
         finally:
-            self._server.close()
-            self._server = None
+            if self._server:
+                self._server.close()
+            self._server, self._is_open = None, False
 
     def _see_everyone_out(self) -> None:
         deadline, said = time.monotonic() + _FAREWELL_SECONDS, False

@@ -6,7 +6,7 @@ from partloop.crowd.gallery import Gallery
 from partloop.crowd.protocols import CrowdStore
 from partloop.crowd.settings import CrowdSettings
 from partloop.web.page import render_page
-from partloop.web.server import Server, create_app
+from partloop.web.server import Server, create_app, current_host
 from partloop.web.workers import photo_routes
 
 
@@ -19,6 +19,11 @@ class HitPages:
     def serve(self, gallery: Gallery) -> str:
         app = create_app(self._settings.public_url)
         app.register_blueprint(photo_routes(gallery))
+        if host := current_host.get():
+            host.mount(app)
+            url = host.listen()
+            host.announce("people")
+            return f"{url}/photo/"
         self._server = Server.of_project(app, self._settings, self._store)
         return f"{self._server.url}/photo/"
 

@@ -1,23 +1,54 @@
 """The web server: Flask under Waitress, in a thread of its own so that it serves while the loop trains."""
 
+import copy
 import logging
+import os
 import socket
+import sys
 import threading
+import webbrowser
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, abort, request
 from waitress import wasyncore
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
 from waitress.server import create_server
 
 from partloop.crowd.protocols import CrowdStore
+from partloop.crowd.service import TaskService
 from partloop.crowd.settings import CrowdSettings
 from partloop.errors import PartloopError
 from partloop.web.page import content_policy
 
 MOST_BYTES = 256 * 1024
 """The largest body of a request."""
+
+
+class Host(Protocol):
+    """The owner's page. While it is up, its server carries the crowd's routes too."""
+
+    def mount(self, app: Flask, service: TaskService | None = None) -> None:
+        """Serve a crowd's routes in place of the last crowd's. `service` is the one behind them, if any."""
+
+    def listen(self) -> str:
+        """Start the server, unless it is up. Returns its address."""
+
+    def announce(self, part: str) -> None:
+        """Print the owner's link to this part of the page, and open it, unless that was done before."""
+
+
+current_host: ContextVar[Host | None] = ContextVar("current_host", default=None)
+
+
+def open_in_browser(link: str) -> None:
+    """Only from a terminal with a display. With no display, a text browser would take over the terminal."""
+    if sys.stderr.isatty() and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        webbrowser.open(link)
 
 
 def create_app(public_url: str) -> Flask:
@@ -48,11 +79,19 @@ def create_app(public_url: str) -> Flask:
 class Server:
     """Serves `app` until it is closed. With no port in the settings, it tries `last_port` first.
 
+    `body_limit` gives the largest body, in bytes, of a request for a path.
+
     Raises:
         PartloopError: It cannot listen at the host and port.
     """
 
-    def __init__(self, app: Flask, settings: CrowdSettings, last_port: int = 0) -> None:
+    def __init__(
+        self,
+        app: Callable[..., Any],
+        settings: CrowdSettings,
+        last_port: int = 0,
+        body_limit: Callable[[str], int] = lambda _: MOST_BYTES,
+    ) -> None:
         listener = _listen(settings, last_port)
         self.port: int = listener.getsockname()[1]
         host = {"0.0.0.0": socket.gethostname(), "::": socket.gethostname()}.get(settings.host, settings.host)
@@ -66,8 +105,9 @@ class Server:
             sockets=[listener],
             connection_limit=800,
             asyncore_use_poll=True,
-            max_request_body_size=MOST_BYTES,
+            threads=8,
         )
+        self._server.channel_class = _channel_with(body_limit)
         self._thread = threading.Thread(target=self._server.run, name="web server", daemon=True)
         self._thread.start()
 
@@ -84,6 +124,21 @@ class Server:
         self._server.task_dispatcher.shutdown()
         self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
         self._thread.join()
+
+
+def _channel_with(body_limit: Callable[[str], int]) -> type[HTTPChannel]:
+    """Waitress reads a whole body before the application sees the path, and has one limit for all paths."""
+
+    class Parser(HTTPRequestParser):
+        def parse_header(self, header_plus: bytes) -> None:
+            super().parse_header(header_plus)
+            self.adj = copy.copy(self.adj)
+            self.adj.max_request_body_size = body_limit(self.path) + 1
+
+    class Channel(HTTPChannel):
+        parser_class = Parser
+
+    return Channel
 
 
 def _listen(settings: CrowdSettings, last_port: int) -> socket.socket:
