@@ -15,7 +15,7 @@ from partloop.data.boxes import Box, as_array
 from partloop.data.labels import Answer, Key
 from partloop.data.tasks import Action, Batch, Capabilities, Instructions, Posting, Response, Task
 from partloop.errors import PartloopError
-from partloop.formats.label_studio import annotator, parse_result
+from partloop.formats.label_studio import annotator, parse_regions
 from partloop.formats.parsing import parse_json, read_text
 from partloop.formats.repairs import Repairs
 from partloop.photos import is_stray
@@ -143,10 +143,11 @@ class LabelStudioCrowd:
 
 
 def _boxes(annotation: dict[str, Any], size: tuple[int, int]) -> tuple[Box, ...] | None:
-    """None for a skip, and if no box has any area: a stray click does not say "no object"."""
+    """None for a skip, and if no region gives a box: a stray click or a mask does not say "no object"."""
     if annotation.get("was_cancelled"):
         return None
     repairs = Repairs()
-    drawn = as_array([box for _, box in parse_result(annotation["result"], size, repairs, "")]).round(2)
+    regions = parse_regions(annotation["result"], size, repairs, "")
+    drawn = as_array([box for _, box in regions if box]).round(2)
     boxes = tuple(filter(None, (repairs.tidy(tuple(box), size, "") for box in drawn.tolist())))
-    return None if len(drawn) and not boxes else boxes
+    return None if regions and not boxes else boxes

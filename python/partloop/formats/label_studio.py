@@ -45,11 +45,6 @@ def parse_regions(
     return [region[:2] for region in _regions(result, size, repairs, image)]
 
 
-def parse_result(result: list[Any], size: Size, repairs: Repairs, image: str) -> list[tuple[str, Box]]:
-    """`parse_regions` without those that have no box."""
-    return [(label, box) for label, box in parse_regions(result, size, repairs, image) if box]
-
-
 def _regions(result: list[Any], size: Size, repairs: Repairs, image: str) -> list[_Region]:
     # A shape and its label may be two items with one id.
     merged: dict[object, tuple[dict[str, Any], dict[str, Any]]] = {}
