@@ -141,6 +141,20 @@ class TaskService:
     def _present(self) -> list[Visitor]:
         return self._sessions.heard_within(2 * self._call_seconds + 1)
 
+    @property
+    def is_for_owner(self) -> bool:
+        return self._for_owner
+
+    def present(self) -> set[str]:
+        """The workers whose pages are open now."""
+        with self._changed:
+            return {visitor.worker for visitor in self._present()}
+
+    def wanted(self) -> int:
+        """The answers still to come for the tasks on offer."""
+        with self._changed:
+            return 0 if self._closing else self._queue.wanted()
+
     def finish(self) -> Unfinished:
         """Lease no more tasks, and give paid workers their codes as they call. Returns who is left."""
         with self._changed:

@@ -47,6 +47,10 @@ class Database:
     def version(self) -> int:
         return int(self.query("PRAGMA user_version")[0][0])
 
+    def change_mark(self) -> int:
+        """A number that changes whenever another connection has written."""
+        return int(self.query("PRAGMA data_version")[0][0])
+
     def create_tables(self) -> None:
         self.path.chmod(0o600)
         for statement in schema.STATEMENTS:

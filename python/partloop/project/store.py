@@ -174,6 +174,10 @@ class Store(CrowdTables):
             from_json(FusionOptions, merges[0][1]),
         )
 
+    def merge_count(self) -> int:
+        """How often labels have been saved."""
+        return int(self.query("SELECT COALESCE(MAX(id), 0) FROM merges")[0][0])
+
     def save_predictions(self, source: PredictionSource, found: Predictions, *, replace: bool = True) -> None:
         """Without `replace`, this source's predictions for other photos and categories stay."""
         rows = [

@@ -99,7 +99,7 @@ class Server:
         self.url = settings.public_url.rstrip("/") or f"http://{host}:{self.port}"
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns whenever a request waits.
         self._sockets: dict[int, Any] = {}
-        self._server: Any = create_server(
+        server: Any = create_server(
             app,
             map=self._sockets,
             sockets=[listener],
@@ -107,7 +107,8 @@ class Server:
             asyncore_use_poll=True,
             threads=8,
         )
-        self._server.channel_class = _channel_with(body_limit)
+        server.channel_class = _channel_with(body_limit)
+        self._server = server
         self._thread = threading.Thread(target=self._server.run, name="web server", daemon=True)
         self._thread.start()
 
@@ -130,6 +131,8 @@ def _channel_with(body_limit: Callable[[str], int]) -> type[HTTPChannel]:
     """Waitress reads a whole body before the application sees the path, and has one limit for all paths."""
 
     class Parser(HTTPRequestParser):
+        path: str
+
         def parse_header(self, header_plus: bytes) -> None:
             super().parse_header(header_plus)
             self.adj = copy.copy(self.adj)

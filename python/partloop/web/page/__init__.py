@@ -21,7 +21,7 @@ _SCRIPTS: dict[Driver, tuple[str, ...]] = {
     "live": (*_VIEW, "outbox.js", "live.js"),
     "mturk": (*_VIEW, "mturk.js"),
 }
-_STYLES = ("theme.css", "editor.css", "page.css")
+_STYLES = ("theme.css", "editor.css", "categories.css", "page.css")
 
 
 @cache
