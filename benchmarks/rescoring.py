@@ -39,8 +39,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("partloop.training").setLevel(logging.INFO)
-    print(
-        "| Set | Photos | Kept | AP without | AP with | F without | F with |\n|---|---|---|---|---|---|---|"
-    )
+    print("| Set | Photos | Kept | AP50 without | AP50 with | F without | F with |\n" + "|---" * 7 + "|")
     for name in options.sets:
         print_row(name, options.photos, options.threads)

@@ -6,8 +6,10 @@ import pytest
 from click.testing import CliRunner
 
 import partloop
+from fruit import fruit_photos
 from partloop import PartloopError
 from partloop.cli import main
+from partloop.data.labels import Labels
 
 
 @pytest.fixture
@@ -107,3 +109,28 @@ def test_evaluate_writes_a_page_and_replaces_only_its_own(hog_file, drawn, tmp_p
         "<image",
     ):
         assert part in page.read_text()
+
+
+def test_a_look_alike_is_never_certain_and_a_few_photos_of_it_rule_it_out(trainer, cache, tmp_path):
+    orange, apple, lemon, peach = (
+        fruit_photos(tmp_path, kind, 16) for kind in ("orange", "apple", "lemon", "peach")
+    )
+
+    def surest(model, photos):
+        return [model.detect(photo.path, top=1, cache=cache).probabilities.max() for photo in photos]
+
+    def trained(*more):
+        return (
+            trainer("deep", patches=256)
+            .fit(Labels(["orange", "apple"], [*orange[:12], *apple[:12], *more]))
+            .model
+        )
+
+    model = trained()
+    assert (
+        partloop.evaluate(model, Labels(["orange", "apple"], orange[12:] + apple[12:]), cache=cache).mean.f
+        > 0.9
+    )
+    assert max(surest(model, peach[12:])) < 0.5
+    assert max(surest(model, lemon[12:])) < 0.97
+    assert max(surest(trained(*lemon[:6]), lemon[12:])) < 0.5

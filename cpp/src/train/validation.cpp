@@ -15,7 +15,7 @@ constexpr std::size_t kCurvePoints = 256;
 // Labels count by their weights, and wrong detections by that of their photo's background.
 struct Ranking {
   std::vector<ScoredBox> boxes;  // Best first.
-  double objects = 0;
+  double objects = 0, photos_with_objects = 0;
 
   double ap() const { return average_precision(boxes, objects); }
 };
@@ -24,6 +24,7 @@ Ranking rank(const Job& job, const HeldOut& held_out, const std::vector<int>& ph
   Ranking ranking;
   for (int index : photos) {
     const JobPhoto& photo = job.photos[index];
+    ranking.photos_with_objects += photo.objects > 0;
     std::vector<TrueBox> truth;
     for (const LabelledBox& label : photo.boxes) {
       truth.push_back({label.box, label.ignore ? TruthKind::kIgnoredRegion : TruthKind::kObject});
@@ -44,12 +45,76 @@ Ranking rank(const Job& job, const HeldOut& held_out, const std::vector<int>& ph
 
 double sigmoid(double value) { return 1 / (1 + std::exp(-value)); }
 
-// Scores are blurred, so that the threshold settles in the middle of a gap and not against one example.
-double blurred_f(const Ranking& ranking, double threshold, double blur) {
-  double right = 0, wrong = 0;
-  for (const ScoredBox& box : ranking.boxes)
-    (box.right ? right : wrong) += box.weight * sigmoid((box.score - threshold) / blur);
-  return 2 * right / (right + wrong + ranking.objects);
+// Scores in units that do not depend on the detector: 0 for a typical wrong box, 1 for a typical right one.
+struct ScoreScale {
+  double origin = 0, unit = 0;
+
+  // The unit stays 0 if the ranking has no right box, or if all its scores are equal.
+  explicit ScoreScale(const Ranking& ranking) {
+    std::vector<float> wrong;
+    double right = 0, right_total = 0, total = 0, squares = 0;
+    for (const ScoredBox& box : ranking.boxes) {
+      if (box.right) right += box.weight, right_total += box.weight * box.score;
+      if (!box.right) wrong.push_back(box.score);
+      total += box.score;
+    }
+    if (right == 0) return;
+    const double count = ranking.boxes.size(), mean = total / count;
+    for (const ScoredBox& box : ranking.boxes) squares += (box.score - mean) * (box.score - mean);
+    const double spread = std::sqrt(squares / count);
+    origin = wrong.empty() ? mean - 4 * spread : wrong[wrong.size() / 2];
+    unit = std::max(right_total / right - origin, spread);
+  }
+};
+
+// The final model has seen more objects than the folds' models, and scores further above the background.
+double final_over_held_out(const Ranking& ranking) {
+  constexpr double kGain = 1.4, kFewest = 3;
+  // Objects in one photo are alike, so they count for less.
+  return 1 + kGain / std::max(kFewest, std::sqrt(ranking.objects * ranking.photos_with_objects));
+}
+
+// Platt scaling, by Newton's method on scaled scores. Returns the slope and the offset.
+std::pair<double, double> fit_logistic(const Ranking& ranking, const ScoreScale& scale) {
+  constexpr double kPriorSlope = 7, kSlopePull = 0.2, kOffsetPull = 1e-3, kLeastSlope = 1;
+  // Few photos show few look-alikes, so some are assumed: wrong boxes that score about as the right ones do.
+  constexpr int kLookAlikes = 8;
+  constexpr float kLookAlikesWeight = 1.5f, kLowest = 0.6f, kHighest = 1.3f;
+  std::vector<ScoredBox> boxes = ranking.boxes;
+  for (ScoredBox& box : boxes) box.score = static_cast<float>((box.score - scale.origin) / scale.unit);
+  for (int i = 0; i < kLookAlikes; ++i)
+    boxes.push_back(
+        {kLowest + (kHighest - kLowest) * i / (kLookAlikes - 1), kLookAlikesWeight / kLookAlikes});
+
+  double slope = kPriorSlope, offset = -kPriorSlope;
+  for (int step = 0; step < 50; ++step) {
+    double gs = kSlopePull * (slope - kPriorSlope), go = kOffsetPull * (offset + kPriorSlope);
+    double hss = kSlopePull, hso = 0, hoo = kOffsetPull;
+    for (const ScoredBox& box : boxes) {
+      const double x = box.score, p = sigmoid(slope * x + offset);
+      const double error = box.weight * (p - box.right), curve = box.weight * p * (1 - p);
+      gs += error * x, go += error, hss += curve * x * x, hso += curve * x, hoo += curve;
+    }
+    const double determinant = hss * hoo - hso * hso;
+    const double ds = (hoo * gs - hso * go) / determinant, dn = (hss * go - hso * gs) / determinant;
+    const double damping = std::max(1.0, std::hypot(ds, dn));
+    // At the least slope, only the offset is left to fit.
+    const bool bounded = slope - ds / damping < kLeastSlope;
+    slope = bounded ? kLeastSlope : slope - ds / damping;
+    offset -= bounded ? std::clamp(go / hoo, -1.0, 1.0) : dn / damping;
+  }
+  return {slope, offset};
+}
+
+// The best F that the probabilities promise. Unlike the held-out F, it does not hang on single boxes.
+double best_expected_f(const Ranking& ranking, const Category& category) {
+  double right = 0, all = 0, best = 0;
+  for (const ScoredBox& box : ranking.boxes) {
+    all += box.weight;
+    right += box.weight * probability(category, box.score);
+    best = std::max(best, 2 * right / (all + ranking.objects));
+  }
+  return best;
 }
 
 // Points are evenly spaced in the logarithm of the rank, since thresholds lie near the top of a long list.
@@ -69,26 +134,19 @@ std::vector<Validation::Point> precision_curve(const Ranking& ranking, const Cat
   return curve;
 }
 
-// Platt scaling, by Newton's method. A weak prior keeps it sensible when right and wrong separate cleanly.
-void fit_probability(const Ranking& ranking, Category& category) {
-  constexpr double kPriorSlope = 4, kSlopePull = 0.1, kOffsetPull = 0.1;
-  double slope = kPriorSlope, at_threshold = 0;
-  for (int step = 0; step < 50; ++step) {
-    double gs = kSlopePull * (slope - kPriorSlope), go = kOffsetPull * at_threshold, hss = kSlopePull,
-           hso = 0, hoo = kOffsetPull;
-    for (const ScoredBox& verdict : ranking.boxes) {
-      const double x = verdict.score - category.threshold, p = sigmoid(slope * x + at_threshold);
-      const double error = verdict.weight * (p - verdict.right), curve = verdict.weight * p * (1 - p);
-      gs += error * x, go += error, hss += curve * x * x, hso += curve * x, hoo += curve;
-    }
-    const double determinant = hss * hoo - hso * hso;
-    const double ds = (hoo * gs - hso * go) / determinant, dn = (hss * go - hso * gs) / determinant;
-    const double damping = std::max(1.0, std::hypot(ds, dn));
-    slope = std::max(0.5, slope - ds / damping);
-    at_threshold -= dn / damping;
+Validation summary(const Job& job, const HeldOut& held_out, const std::vector<int>& photos) {
+  Validation validation;
+  validation.photos = static_cast<int>(photos.size());
+  validation.boxes = job.objects;
+  double total = 0;
+  for (double min_iou : kCocoIous) {
+    const double ap = rank(job, held_out, photos, min_iou).ap();
+    total += ap;
+    if (min_iou == 0.5) validation.ap50 = static_cast<float>(ap);
+    if (min_iou == 0.75) validation.ap75 = static_cast<float>(ap);
   }
-  category.slope = static_cast<float>(slope);
-  category.offset = static_cast<float>(at_threshold - slope * category.threshold);
+  validation.ap = static_cast<float>(total / kCocoIous.size());
+  return validation;
 }
 
 }  // namespace
@@ -100,7 +158,7 @@ HeldOut detect_held_out(const Job& job, const std::vector<Category>& folds, cons
   job.each(photos, [&](int index) {
     const JobPhoto& photo = job.photos[index];
     Query query;
-    query.top = 3 + photo.objects;
+    query.top = 3 + photo.objects + photo.objects / 2;
     query.effort = Effort::kRough;
     query.smallest = job.smallest;
     query.head = head_without(photo);
@@ -114,29 +172,32 @@ double average_precision(const Job& job, const HeldOut& held_out, const std::vec
   return rank(job, held_out, photos).ap();
 }
 
-void calibrate(const Job& job, const HeldOut& held_out, const std::vector<int>& photos, Category& category) {
-  const Ranking ranking = rank(job, held_out, photos);
-  // The fewer the objects, the less their exact scores mean.
-  const double blur = 0.25f / std::sqrt(ranking.objects + 10);
-  double best = 0;
-  for (double threshold = 1; threshold >= -1.05f; threshold -= 0.01) {
-    const double f = blurred_f(ranking, threshold, blur);
-    if (f > best + 1e-4) best = f, category.threshold = static_cast<float>(threshold);
+void calibrate(const Job& job, HeldOut& held_out, const std::vector<int>& photos, Category& category) {
+  category.validation = summary(job, held_out, photos);
+  Ranking ranking = rank(job, held_out, photos);
+  ScoreScale scale(ranking);
+  if (!(scale.unit > 0)) {
+    constexpr float kUsualSlope = 4;
+    category.slope = kUsualSlope;
+    category.offset = -kUsualSlope * category.threshold;
+    return;
   }
-  fit_probability(ranking, category);
+  const double gain = final_over_held_out(ranking);
+  const auto stretch = [&](float& score) {
+    score = static_cast<float>(scale.origin + gain * (score - scale.origin));
+  };
+  for (int index : photos) {
+    for (Detection& detection : held_out[index]) stretch(detection.score);
+  }
+  for (ScoredBox& box : ranking.boxes) stretch(box.score);
+  scale.unit *= gain;
 
-  Validation& validation = category.validation = {};
-  validation.photos = static_cast<int>(photos.size());
-  validation.boxes = job.objects;
-  double total = 0;
-  for (double min_iou : kCocoIous) {
-    const double ap = rank(job, held_out, photos, min_iou).ap();
-    total += ap;
-    if (min_iou == 0.5) validation.ap50 = static_cast<float>(ap);
-    if (min_iou == 0.75) validation.ap75 = static_cast<float>(ap);
-  }
-  validation.ap = static_cast<float>(total / kCocoIous.size());
-  validation.curve = precision_curve(ranking, category);
+  const auto [slope, offset] = fit_logistic(ranking, scale);
+  category.slope = static_cast<float>(slope / scale.unit);
+  category.offset = static_cast<float>(offset - category.slope * scale.origin);
+  // One more box raises F if its probability is above half of F.
+  category.threshold = score_at(category, std::clamp(best_expected_f(ranking, category) / 2, 0.05, 0.5));
+  category.validation.curve = precision_curve(ranking, category);
 }
 
 }  // namespace partloop

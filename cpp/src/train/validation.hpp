@@ -14,7 +14,8 @@ HeldOut detect_held_out(const Job& job, const std::vector<Category>& folds, cons
 /// At IoU 0.5.
 double average_precision(const Job& job, const HeldOut& held_out, const std::vector<int>& photos);
 
-/// Sets the category's threshold, slope, offset and validation.
-void calibrate(const Job& job, const HeldOut& held_out, const std::vector<int>& photos, Category& category);
+/// Sets the category's threshold, probabilities and `validation`, whatever the scale of the scores, and
+/// brings `held_out` to the final model's scale. With no right detection, the threshold stays as it was.
+void calibrate(const Job& job, HeldOut& held_out, const std::vector<int>& photos, Category& category);
 
 }  // namespace partloop

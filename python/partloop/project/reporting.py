@@ -47,6 +47,8 @@ def round_row(done: Round, paper: bool = False, label_accuracy: float | None = N
         paper=paper or done.f is None,
         cross_validated=done.measured_by != TEST_SET,
         basis=done.basis,
+        minutes=done.minutes,
+        model_labelled=done.model_labelled,
     )
 
 
@@ -107,7 +109,15 @@ def refresh_report(project: ProjectFolder) -> Path:
         project.folder.resolve().name,
         facts(settings),
         [round_row(done, settings.preset == "paper") for done in rounds],
-        Totals(now.answers, now.spent, now.budget, now.money.rehearsed > 0, now.stop_reason),
+        Totals(
+            now.answers,
+            now.spent,
+            now.budget,
+            rehearsed=settings.is_rehearsal and not (now.money.paid or now.money.owed),
+            stopped=now.stop_reason,
+            minutes=now.money.seconds / 60,
+            simulated=settings.is_rehearsal,
+        ),
         worker_rows(project, merged),
         _doubtful(project, merged),
         Analysis.from_json(analysis, project.folder) if analysis else None,

@@ -60,6 +60,10 @@ class RoundRow:
     """Whether the scores are estimates from the project's own labels, for want of a test set."""
     basis: str = ""
     """Changes with the test set and the categories."""
+    minutes: float = 0.0
+    """People's time, where it was recorded."""
+    model_labelled: bool = False
+    """Whether the scores were measured against labels of which some are a model's."""
 
     def is_comparable(self, other: "RoundRow") -> bool:
         return (self.paper, self.cross_validated, self.basis) == (
@@ -80,6 +84,9 @@ class Totals:
     """Whether the money is only what a replayed or simulated crowd would have cost."""
     stopped: str = ""
     """Why the last run stopped."""
+    minutes: float = 0.0
+    simulated: bool = False
+    """Whether the minutes are a simulation's."""
 
 
 @dataclass(frozen=True, slots=True)
