@@ -10,6 +10,8 @@ import partloop
 from partloop.data.labels import Labels
 
 PHOTOS_A_KEYWORD, DRAWS = 20, 3
+KINDS = ("fast", "deep", "hog")
+SCORES = {"Precision": "precision", "Recall": "recall", "F": "f", "AP": "ap", "AP50": "ap50", "AP75": "ap75"}
 
 
 def sample(search, seed):
@@ -25,10 +27,10 @@ def rows(kinds, search, test):
     def cells(evaluations):
         # A dish that could not be trained scores 0.
         scores = [[each.categories.get(dish) for dish in search.categories] for each in evaluations]
-        means = np.mean(
-            [[(dish.ap50, dish.f) if dish else (0, 0) for dish in each] for each in scores], axis=0
-        )
-        return [f"{ap:.3f} / {f:.3f}" for ap, f in [*means, means.mean(axis=0)]]
+        values = [[[getattr(dish, name, 0) for name in SCORES.values()] for dish in each] for each in scores]
+        by_dish = np.mean(values, axis=0)
+        paper = np.mean([[dish.paper.f if dish else 0 for dish in each] for each in scores])
+        return [f"{value:.3f}" for value in (*by_dish.mean(axis=0), paper, *by_dish[:, 2])]
 
     for kind in kinds:
         seconds, model = timed(partloop.train, search, kind)
@@ -41,12 +43,12 @@ def rows(kinds, search, test):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--features", nargs="+", choices=["deep", "hog"], default=["deep", "hog"])
+    parser.add_argument("--features", nargs="+", choices=KINDS, default=KINDS)
     kinds = parser.parse_args().features
     search, test = dishes()
     table(
-        "AP at IoU 0.5 / F at the model's own threshold, on all threads.",
-        ["Features", "Training photos", *search.categories, "Mean"],
+        "Means over the dishes, and each dish's F. Every box above the model's own threshold counts.",
+        ["Features", "Training photos", *SCORES, "Paper's F", *search.categories],
         rows(kinds, search, test),
     )
 

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from statistics import fmean
 
 import numpy as np
-from benchmarks.detector_accuracy import DRAWS, PHOTOS_A_KEYWORD, sample
+from benchmarks.detector_accuracy import DRAWS, KINDS, PHOTOS_A_KEYWORD, sample
 from benchmarks.detector_tools import data, dishes, table
 
 import partloop
@@ -83,7 +83,7 @@ def look_alike_rows(options):
         ]
         model = partloop.train(Labels(others, photos), options.features, threads=options.threads)
         shown = [photo for photo in test.photos if photo.objects(dish)]
-        cache = None if model.features == "hog" else FeatureCache(model.backbone)
+        cache = FeatureCache(model.backbone) if model.features == "deep" else None
         alarms = [one for photo in shown for one in false_alarms(model, photo, dish, cache)]
         yield (
             dish,
@@ -107,7 +107,7 @@ def false_alarms(model, photo, dish, cache):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", choices=[*SETS, "look-alikes"], default=[*SETS, "look-alikes"])
-    parser.add_argument("--features", default="deep")
+    parser.add_argument("--features", choices=KINDS, default="deep")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     if names := [name for name in options.sets if name in SETS]:

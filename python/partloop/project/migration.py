@@ -125,8 +125,6 @@ def _rounds(store: Store, notes: Notes) -> None:
             trained=trained,
         )
         store.finish_round(summary)
-    for number, accuracy in notes["loop/label-accuracy"].items():
-        store.save_label_accuracy(int(number), accuracy)
 
 
 def _result(old: Mapping[str, Any], trained: bool) -> dict[str, Any]:

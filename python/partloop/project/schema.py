@@ -45,8 +45,7 @@ _TABLES = {
         PRIMARY KEY (source, image, category)""",
     "models": """id INTEGER PRIMARY KEY, file TEXT NOT NULL, checksum TEXT NOT NULL, inputs TEXT NOT NULL,
         scores TEXT, analysis TEXT""",
-    "rounds": """number INTEGER PRIMARY KEY, limits TEXT NOT NULL, summary TEXT, finished REAL,
-        label_accuracy REAL""",
+    "rounds": """number INTEGER PRIMARY KEY, limits TEXT NOT NULL, summary TEXT, finished REAL""",
     "runs": "id INTEGER PRIMARY KEY, ended REAL, stop_reason TEXT",
 }
 _APPEND_ONLY = ("responses", "payments")

@@ -244,13 +244,6 @@ class Store(CrowdTables):
         rows = self.query("SELECT summary FROM rounds WHERE summary IS NOT NULL ORDER BY number")
         return [from_json(Round, text) for (text,) in rows]
 
-    def save_label_accuracy(self, round: int, accuracy: float | None) -> None:
-        self.query("UPDATE rounds SET label_accuracy = ? WHERE number = ?", accuracy, round)
-
-    def label_accuracies(self) -> dict[int, float | None]:
-        """For each round, the share of its labels that are right, where a comparison knew the truth."""
-        return dict(self.query("SELECT number, label_accuracy FROM rounds"))
-
     def start_run(self) -> None:
         self.insert("runs", [{}])
 
