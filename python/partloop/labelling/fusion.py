@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
-from partloop.consensus import Consensus, Evidence, Verdict, merge_answers
+from partloop.consensus import Consensus, Evidence, Verdict
 from partloop.data.labels import Answer, Key
 from partloop.data.predictions import Predictions
 from partloop.data.tasks import OWNER, Response, current_answers, is_model
@@ -55,6 +55,8 @@ def fuse(
 
     `priors` are log-odds of presence, and `votes` come from a detector that did not train on that photo.
     """
+    from partloop.consensus import merge_answers
+
     wanted = set(options.categories)
     answers = [answer for answer in current_answers(responses) if answer.category in wanted]
     evidence = Evidence(

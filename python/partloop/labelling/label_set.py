@@ -6,7 +6,9 @@ from dataclasses import replace
 from partloop.data.boxes import Box
 from partloop.data.labels import Annotation, Key, LabelledPhoto, Labels
 from partloop.labelling.fusion import MergedLabels
-from partloop.labelling.negatives import SUSPECT
+
+SUSPECT = 0.1
+"""A photo that is likelier than this to hold a category is not a negative, if negatives are screened."""
 
 
 def label_set(

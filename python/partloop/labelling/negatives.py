@@ -7,10 +7,8 @@ import numpy as np
 
 from partloop.data.boxes import Floats
 from partloop.data.labels import Key
+from partloop.labelling.label_set import SUSPECT
 from partloop.labelling.priors import Priors, newest
-
-SUSPECT = 0.1
-"""A photo that is likelier than this to hold a category is not a negative, if negatives are screened."""
 
 
 def assumed_negatives(
