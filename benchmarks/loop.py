@@ -7,7 +7,7 @@ docs/benchmarks/loop.md gives the full commands. The recorded answers come from 
 import argparse
 import logging
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -31,12 +31,13 @@ SETTINGS = {
     "max_answers": 200,
 }
 PAPER = {"preset": "paper", "max_answers": None}
-SIMULATED = {"crowd": f"simulated:{DISHES / 'search.json'}"}
+SIMULATED = {"crowd": f"simulated:{DISHES / 'search.json'}", "questions": "one-category"}
 SETUPS = {
     "default": {},
     "paper-deep": PAPER | {"features": "deep"},
     "paper-deep-experts": PAPER | {"features": "deep", "min_tasks": 10},
     "paper": PAPER,
+    "no-teaching": {},
     "deep": {"features": "deep"},
     "hog": {"features": "hog"},
     "careless-40": SIMULATED | {"simulation": {"careless": 0.4}},
@@ -49,18 +50,23 @@ def watching_training(done):
     """Gives a list that gets the labels of each training. One that is in `done` is not repeated."""
     trained_on, train = [], run.train
 
-    def watched(trainer, labels, categories, earlier, *rest):
+    def watched(trainer, labels, categories, earlier, test, unscored, taught):
         trained_on.append(labels)
         key = (
             repr([replace(photo, path=None) for photo in labels.photos]),
             earlier and earlier.core.to_bytes(),
+            len(taught),
         )
         if key not in done:
-            done[key] = train(trainer, labels, categories, earlier, *rest)
+            done[key] = train(trainer, labels, categories, earlier, test, unscored, taught)
         return done[key]
 
     with patch.object(run, "train", watched), patch.object(run, "refresh_report"):
         yield trained_on
+
+
+def without_teaching():
+    return patch.object(run.Run, "_taught", lambda *_: ())
 
 
 def label_errors(labels, truth):
@@ -86,9 +92,16 @@ def play(name, seed, options, truth):
     with (
         tempfile.TemporaryDirectory() as folder,
         watching_training({}) as trained_on,
+        without_teaching() if name == "no-teaching" else nullcontext(),
         Project.create(Path(folder) / "project", **settings) as project,
     ):
-        project.run(options.rounds, threads=options.threads)
+        project.run(
+            options.rounds,
+            threads=options.threads,
+            on_round=lambda done: logging.warning(
+                "Round %d: F %.3f, AP50 %.3f", done.round, done.f, done.ap50
+            ),
+        )
         rounds = project.status().rounds
     scores = [done.f for done in rounds] + [rounds[-1].f] * (options.rounds - len(rounds))
     last = [round(row.f, 3) for row in rounds[-1].categories.values()]
@@ -99,7 +112,7 @@ def play(name, seed, options, truth):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("setups", nargs="*", metavar="SETUP", help=", ".join(SETUPS))
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
@@ -117,7 +130,7 @@ def main():
     columns = [*(f"F {number + 1}" for number in range(options.rounds)), *counts]
     print("| Set-up |", " | ".join(columns), "|\n|---|" + "---:|" * len(columns))
     for name in options.setups or ["default", "paper-deep"]:
-        mean = np.mean([play(name, seed, options, truth) for seed in range(options.seeds)], axis=0)
+        mean = np.mean([play(name, seed, options, truth) for seed in options.seeds], axis=0)
         cells = [
             *(f"{f:.3f}" for f in mean[: options.rounds]),
             *(f"{count:.0f}" for count in mean[options.rounds :]),

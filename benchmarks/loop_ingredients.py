@@ -9,12 +9,11 @@ import logging
 import shutil
 import tempfile
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from benchmarks.loop import DISHES, SETTINGS, label_errors, watching_training
+from benchmarks.loop import DISHES, SETTINGS, label_errors, watching_training, without_teaching
 
 import partloop
 from partloop.backbone import DEFAULT_PATCHES
@@ -22,8 +21,6 @@ from partloop.data.labels import Labels
 from partloop.labelling.patch_classifier import PatchClassifier
 from partloop.labelling.priors import Priors
 from partloop.loop.run import Run
-from partloop.selection import strategies
-from partloop.selection.strategies import STRATEGIES, auto
 
 SCORED = 240
 COLUMNS = ("F", "AP50", "AP", "Right boxes", "Wrong boxes", "Missed boxes", "False negatives")
@@ -39,10 +36,7 @@ REMOVALS = {
     "no-priors": lambda: patch.object(Priors, "of_questions", lambda *_: {}),
     "no-patches": lambda: patch.object(PatchClassifier, "scores", lambda *_: {}),
     "no-votes": lambda: patch.object(Run, "_votes", lambda *_: {}),
-    "no-variety": lambda: patch.dict(
-        STRATEGIES, auto=lambda pool, *rest: auto(replace(pool, looks=None), *rest)
-    ),
-    "no-unmastered": lambda: patch.object(strategies, "_FAMILIAR", 0),
+    "no-teaching": without_teaching,
 }
 
 
@@ -84,7 +78,7 @@ def main():
     parser.add_argument("setups", nargs="*", metavar="SETUP", help=", ".join([*CHANGES, *REMOVALS]))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--features", default="deep")
+    parser.add_argument("--features", default="fast")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     names = options.setups or ["default", "majority"]

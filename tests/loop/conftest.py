@@ -14,6 +14,7 @@ def drawn(tmp_path_factory):
     folder = tmp_path_factory.mktemp("drawn")
     write_photos(folder, results=24, tests=5)
     write_tiny_backbone(folder / "tiny.onnx")
+    write_tiny_backbone(folder / "fast.onnx", with_maps=True)
     return folder
 
 

@@ -37,7 +37,16 @@ def test_no_object_is_a_negative_and_no_answer_is_no_label(new_project):
 
 def test_class_ids_outlast_restarts_and_edits(tmp_path, drawn, cli):
     folder, photo = tmp_path / "p", drawn / "test/pizza/000.jpg"
-    cli("init", folder, "--categories", "rice,soup", "--source", f"folder:{drawn / 'test'}")
+    cli(
+        "init",
+        folder,
+        "--categories",
+        "rice,soup",
+        "--features",
+        "hog",
+        "--source",
+        f"folder:{drawn / 'test'}",
+    )
     soup = label_file(tmp_path / "soup.json", photo, (200, 150), Annotation("Soup", (1, 2, 30, 40)))
     assert "Added 1" in cli("import", folder, soup).stdout
     settings = folder / "partloop.toml"

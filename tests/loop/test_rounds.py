@@ -190,3 +190,20 @@ def test_a_round_reads_each_response_once_and_does_no_slow_work_in_a_transaction
     assert steps["merge"] == steps["make_batch"]
     assert steps["Priors"] == steps["train"] == steps["refresh_report"] == 1
     assert project.store.labels().responses == len(rows)
+
+
+def test_a_fast_model_is_taught_what_nobody_was_asked_and_none_of_it_is_exported(
+    new_project, drawn, monkeypatch
+):
+    networks = {"backbone": drawn / "fast.onnx", "teacher": drawn / "tiny.onnx"}
+    project, calls, train = new_project(features="fast", first=12, max_answers=20, **networks), [], run.train
+    monkeypatch.setattr(run, "train", lambda *arguments: calls.append(arguments) or train(*arguments))
+    project.run(1, threads=1)
+    assert partloop.load(project.model_path).features == "fast"
+
+    def keys(photos):
+        return {(photo.path, category) for photo in photos for category in photo.checked}
+
+    ((_, labels, *_, taught),) = calls
+    assert keys(taught) and all(photo.model_labelled for photo in taught)
+    assert keys(taught).isdisjoint(keys(labels.photos) | keys(project.labels().photos))

@@ -6,12 +6,9 @@ from hypothesis import strategies as st
 from partloop.selection.strategies import STRATEGIES, Pool
 
 
-def choose(name, count, margins, presence=None, looks=None, seed=0):
+def choose(name, count, margins, presence=None, seed=0):
     presence = np.full(len(margins), 0.5) if presence is None else np.array(presence)
-    looks = None if looks is None else np.array(looks, np.float32)
-    return STRATEGIES[name](
-        Pool(np.array(margins), presence, looks), count, np.random.default_rng(seed)
-    ).tolist()
+    return STRATEGIES[name](Pool(np.array(margins), presence), count, np.random.default_rng(seed)).tolist()
 
 
 @pytest.mark.parametrize("name", STRATEGIES)
@@ -19,7 +16,7 @@ def choose(name, count, margins, presence=None, looks=None, seed=0):
 def test_every_strategy_gives_distinct_rows_that_a_seed_fixes(name, size, count, seed, trained):
     random = np.random.default_rng(seed)
     margins = random.normal(size=size) if trained else np.full(size, np.nan)
-    pool = margins, random.uniform(0.1, 1, size), random.normal(size=(size, 3))
+    pool = margins, random.uniform(0.1, 1, size)
     chosen = choose(name, count, *pool, seed=seed)
     assert len(set(chosen)) == len(chosen) == min(size, count)
     assert set(chosen) <= set(range(size))
@@ -32,9 +29,5 @@ def test_near_and_far_measure_from_the_threshold_on_both_sides():
     assert choose("far", 2, margins) == [0, 4]
 
 
-def test_auto_prefers_what_the_detector_misses_and_skips_the_hopeless():
-    assert choose("auto", 4, [1.0, -1.0, -1.0, -1.0], [0.9, 0.9, 0.2, 0.01]) == [1, 0, 2]
-
-
-def test_auto_passes_over_a_twin():
-    assert choose("auto", 2, [0.0] * 3, [0.9, 0.89, 0.7], [[1, 0], [1, 0.05], [0, 1]]) == [0, 2]
+def test_auto_takes_the_likeliest_first_and_skips_the_hopeless():
+    assert choose("auto", 4, [1.0, -1.0, -1.0, -1.0], [0.8, 0.9, 0.2, 0.01]) == [1, 0, 2]

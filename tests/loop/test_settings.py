@@ -36,7 +36,7 @@ def test_the_paper_preset_is_the_paper_and_yields_to_other_settings():
         ("budget = '1,50'", "budget"),
         ("first = true", "first: it must be a number"),
         ("first = 0", "first"),
-        ("version = 2", "version"),
+        ("version = 3", "version"),
         ("background = ['Ramen']", "both a category and a background"),
         ("[people]\nprot = 1", "did you mean port?"),
         ("[simulation]\nbudget = 5", "budget belongs above the first [table]"),
@@ -99,3 +99,17 @@ def test_a_project_is_never_started_over(new_project):
     project = new_project()
     with pytest.raises(PartloopError, match="already"):
         Project.create(project.folder, categories="soup")
+
+
+@pytest.mark.parametrize(
+    ("chosen", "features"),
+    [
+        ({}, "fast"),
+        ({"version": 1}, "deep"),
+        ({"backbone": "vgg16"}, "deep"),
+        ({"version": 1, "preset": "paper"}, "hog"),
+    ],
+)
+def test_only_new_projects_default_to_fast_features(chosen, features, tmp_path):
+    write_settings(tmp_path / "partloop.toml", {"categories": ["rice"], **chosen})
+    assert read_settings(tmp_path / "partloop.toml").features == features

@@ -35,7 +35,17 @@ def test_a_project_gathers_from_a_service_across_restarts(server, tmp_path):
 def test_in_a_terminal_init_asks_until_it_has_a_contact(tmp_path):
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"me\nowner@example.org\n")
-    command = [sys.executable, "-m", "partloop", "init", tmp_path / "lunch", "--categories", "ramen"]
+    command = [
+        sys.executable,
+        "-m",
+        "partloop",
+        "init",
+        tmp_path / "lunch",
+        "--categories",
+        "ramen",
+        "--features",
+        "hog",
+    ]
     result = subprocess.run(command, stdin=terminal, stdout=terminal, stderr=subprocess.PIPE, timeout=120)
     os.close(keyboard)
     os.close(terminal)

@@ -21,7 +21,9 @@ from partloop.cli import _options
 @click.option("--test", metavar="LABELS", help="Labelled photos to score each round on.")
 @click.option("--examples", type=click.Path(exists=True, path_type=Path), help="A few trusted boxes.")
 @click.option(
-    "--features", metavar="deep|hog", help="deep (the default) is more accurate; hog needs no download."
+    "--features",
+    metavar="fast|deep|hog",
+    help="fast (the default) is real time; deep learns more from few labels; hog needs no download.",
 )
 @click.option("--backbone", metavar="NAME", help="Another network, or an ONNX file, for deep features.")
 @click.option("--strategy", metavar="auto|random|near|far", help="Which photos to ask about.")

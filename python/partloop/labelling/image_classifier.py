@@ -26,8 +26,6 @@ class ImageClassifier:
         rows = embeddings / np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), 1e-12)
         rows -= rows.mean(axis=0)
         rows /= max(float(np.linalg.norm(rows)) / len(rows) ** 0.5, 1e-6)
-        self.embeddings = rows
-        """Centred, and of length 1 on average."""
         self._keywords = keywords
         gram = (rows.T @ rows).astype(np.float64) + _RIDGE * np.eye(rows.shape[1])
         self._whitened = rows @ np.linalg.inv(np.linalg.cholesky(gram)).T.astype(np.float32)

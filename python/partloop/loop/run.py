@@ -15,7 +15,7 @@ import numpy as np
 from partloop.backbone import DEFAULT_PATCHES, FeatureCache
 from partloop.crowd.protocols import Crowd, Outcome
 from partloop.crowd.statement import Statement
-from partloop.data.labels import Answer, Key, Labels
+from partloop.data.labels import Answer, Key, LabelledPhoto, Labels
 from partloop.data.predictions import Prediction, Predictions
 from partloop.data.tasks import (
     OWNER,
@@ -45,6 +45,7 @@ from partloop.loop.questions import SMALL_ROUNDS, Outlook, Questions, asks_sheet
 from partloop.loop.scoring import sum_up, with_spending_of
 from partloop.loop.sheets import overrepresented
 from partloop.loop.stopping import explain, still_improves
+from partloop.loop.teach import teach_unlabelled
 from partloop.loop.train import train
 from partloop.project.folder import ProjectFolder
 from partloop.project.history import ModelInputs, ModelRecord, Round, label_settings
@@ -79,10 +80,13 @@ class Run:
         self._categories, self._listed = self._options.categories, set(self._options.categories)
         self._inputs = Inputs(project.settings, project.folder)
         self._inputs.check()
-        backbone = self._inputs.open_backbone(threads)
-        self._cache = FeatureCache(backbone) if backbone else None
+        self._backbone, judge = self._inputs.open_backbones(threads)
+        self._cache = FeatureCache(judge) if judge else None
+        self._is_deep = self._settings.features == "deep"
         self._embedder = Embedder(self._cache) if self._cache else None
-        self._features = backbone.identity if backbone else "hog"
+        self._features = self._backbone.identity if self._backbone else "hog"
+        if self._settings.features == "fast":
+            self._features = f"fast {self._features}"
         self._known = self._store.photos()
         self._photos = usable_photos([*self._known.values()], project.photo_folder, self._inputs, threads)
         """Those that may be asked about and trained on."""
@@ -190,9 +194,16 @@ class Run:
                 self._stalled.discard(keyword)
                 search, harvest = collect(self._collector, self._settings, keyword, search, number)
                 self._store.save_search(keyword, search, harvest.photos, harvest.rejections)
-                new = self._store.photos(start=len(self._known))
-                self._known |= new
-                self._photos |= new
+                self._take_in_photos()
+
+    def _take_in_photos(self) -> None:
+        """Those that were stored since the last call, by this run or by the owner's page."""
+        for name, photo in self._store.photos(start=len(self._known)).items():
+            self._known[name] = photo
+            if self._inputs.test and self._collector.test_copy(photo):
+                log.warning("%s is in the test set, so it is left out of training.", name)
+            else:
+                self._photos[name] = photo
 
     def _path(self, name: str) -> Path:
         return self._project.photo_folder / self._known[name].file
@@ -218,6 +229,7 @@ class Run:
         return [one for one in self._store.requests() if all(map(self._is_usable, one.task.keys))]
 
     def _answers(self, responses: Sequence[Response]) -> list[Answer]:
+        self._take_in_photos()
         return [one for one in current_answers(responses) if self._is_usable((one.image, one.category))]
 
     def _plan(self, able: Capabilities, number: int, ahead: bool = False) -> str:
@@ -314,16 +326,12 @@ class Run:
     ) -> dict[str, tuple[Sequence[str], Pool]]:
         priors = self._priors(number, self._answers(self._store.responses()))
         predictions, presence = outlook.predictions, outlook.presence
-        embeddings = priors.image_classifier.embeddings if priors.image_classifier else None
         pools: dict[str, tuple[Sequence[str], Pool]] = {}
         for category, names in askable.items():
             rows = [priors.rows[name] for name in names]
             found = (predictions.get((name, category)) for name in names)
             margins = np.array([boxes[0].margin if boxes else np.nan for boxes in found])
-            pools[category] = (
-                names,
-                Pool(margins, presence[category][rows], None if embeddings is None else embeddings[rows]),
-            )
+            pools[category] = names, Pool(margins, presence[category][rows])
         return pools
 
     # Annotate
@@ -388,7 +396,7 @@ class Run:
     @property
     def _patches(self) -> int:
         model = self._predictor.model
-        return model.patches if model else DEFAULT_PATCHES
+        return model.patches if model and self._is_deep else DEFAULT_PATCHES
 
     def _predict(self, keys: Iterable[Key]) -> Predictions:
         return self._predictor.predict(keys, self._path)
@@ -447,7 +455,26 @@ class Run:
     @cached_property
     def _trainer(self) -> Trainer:
         settings = self._settings
-        return Trainer(settings.features, cache=self._cache, seed=settings.seed, threads=self._threads)
+        return Trainer(
+            settings.features,
+            backbone=self._backbone,
+            cache=self._cache,
+            seed=settings.seed,
+            threads=self._threads,
+        )
+
+    @cached_property
+    def _teacher(self) -> Trainer:
+        return Trainer(
+            "deep", context=False, cache=self._cache, seed=self._settings.seed, threads=self._threads
+        )
+
+    def _taught(self, number: int, labels: Labels, merged: MergedLabels) -> Sequence[LabelledPhoto]:
+        if self._settings.features != "fast":
+            return ()
+        photos = (self._photos[name] for name in dict.fromkeys(newest(self._candidates(number))))
+        unasked = unlabelled(photos, self._project.photo_folder)
+        return teach_unlabelled(self._teacher, labels, unasked, merged.consensus.verdicts)
 
     def _load_model(self) -> None:
         """Always the stored one, so that a resumed run sees what an undisturbed one does."""
@@ -499,8 +526,8 @@ class Run:
         merged = self._merge(number, responses)
         votes = {key: found for key, found in self._votes(number).items() if key in merged.consensus.verdicts}
         labels = self._training_set(number, merged, self._answers(responses))
-        easy = overrepresented(responses)
-        trained = train(self._trainer, labels, self._categories, self._predictor.model, test, easy)
+        easy, taught = overrepresented(responses), self._taught(number, labels, merged)
+        trained = train(self._trainer, labels, self._categories, self._predictor.model, test, easy, taught)
         summary = sum_up(
             number, self._categories, labels, responses, cents, trained, self._inputs.test_digest
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
 from partloop.backbone import DEFAULT_PATCHES
-from partloop.data.labels import Labels
+from partloop.data.labels import LabelledPhoto, Labels
 from partloop.data.predictions import Predictions
 from partloop.detector import Evaluation, Model, TooFewBoxes, evaluate, score_detections
 from partloop.detector.resolution import choose_patches
@@ -33,17 +33,18 @@ def train(
     earlier: Model | None,
     test: Labels | None,
     unscored: Set[str] = frozenset(),
+    taught: Sequence[LabelledPhoto] = (),
 ) -> Trained | None:
     """Starts from the `earlier` model. None if no category has enough boxes yet, which more rounds mend.
 
-    The `unscored` photos are trained on, but left out of the estimate.
+    The `unscored` and the `taught` photos are trained on, but left out of the estimate.
     """
     if trainer.cache:
         # One resolution for the priors, screening and training, so that the network runs once a photo.
         patches = earlier.patches if earlier else DEFAULT_PATCHES
         trainer.patches = choose_patches(labels.photos, categories, earlier=patches)
     try:
-        training = trainer.fit(labels, categories, warm_start=earlier)
+        training = trainer.fit(labels, categories, warm_start=earlier, taught=taught)
     except TooFewBoxes as error:
         log.warning("No detector yet: %s", error)
         return None

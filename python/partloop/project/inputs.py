@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from partloop.backbone import Backbone, open_backbone
+from partloop.backbone import FAST_BACKBONE, Backbone, open_backbone
 from partloop.data.labels import Answer, Labels
 from partloop.errors import PartloopError
 from partloop.formats import as_labels, read_answers
@@ -36,7 +36,7 @@ class Inputs:
 
     def check(self) -> None:
         """Open them all, so that a fault shows before anyone is paid."""
-        _ = self.source, self.test, self.backbone, self.recorded, self.truth
+        _ = self.source, self.test, self.open_backbones(None), self.recorded, self.truth
         if isinstance(self.source, FolderSource) and (note := self.source.explain_unmatched(self._terms)):
             log.warning("%s", note)
 
@@ -80,14 +80,17 @@ class Inputs:
         name = photo.name.removeprefix(f"{photo.file[:12]}/")  # What made a taken name unique.
         return self._path(folder).absolute() / name if folder else Path(name)
 
-    @cached_property
-    def backbone(self) -> Backbone | None:
-        return self.open_backbone(None)
+    def open_backbones(self, threads: int | None) -> tuple[Backbone | None, Backbone | None]:
+        """The detector's network, and the one that judges the labels. Deep features use one for both."""
+        settings = self._settings
+        if settings.features == "hog":
+            return None, None
+        if settings.features == "deep":
+            backbone = self._open(settings.backbone, threads)
+            return backbone, backbone
+        return self._open(settings.backbone or FAST_BACKBONE, threads), self._open(settings.teacher, threads)
 
-    def open_backbone(self, threads: int | None) -> Backbone | None:
-        if self._settings.features == "hog":
-            return None
-        name = self._settings.backbone
+    def _open(self, name: str, threads: int | None) -> Backbone:
         is_file = name and self._path(name).exists()
         return open_backbone(self._path(name) if is_file else name or None, threads=threads)
 

@@ -123,8 +123,8 @@ class Simulation(_Table):
 
 
 class Settings(_Table):
-    version: Literal[1] = 1
-    """The format of this file."""
+    version: Literal[1, 2] = 2
+    """The format of this file. In format 1, the default features are deep."""
     categories: Annotated[Names, Field(min_length=1, max_length=1000)]
     """What to find. More may be added between runs."""
     preset: Annotated[Literal["none", "paper"], _WORD] = "none"
@@ -149,10 +149,12 @@ class Settings(_Table):
     """A cap on the answers bought for each category."""
     test: str = ""
     """Labelled photos to score each round on. With none, scores are estimated by cross-validation."""
-    features: Annotated[Literal["deep", "hog"], _WORD] = "deep"
-    """deep is far more accurate; hog needs no download."""
+    features: Annotated[Literal["fast", "deep", "hog"], _WORD] = "fast"
+    """fast detects in real time; deep gets the most from few labels; hog needs no download."""
     backbone: str = ""
-    """For deep features: another network's name, or an ONNX file."""
+    """Another network for the detector: a name or an ONNX file. It makes deep the default features."""
+    teacher: str = ""
+    """For fast features: another network to judge the labels and to teach, in place of DINOv2."""
     first: Positive = 30
     """Photos taken for each category in the first round: by default 10 with sheets of tiles, and else 30."""
     candidates: Positive = 30
@@ -183,6 +185,8 @@ class Settings(_Table):
     @classmethod
     def _apply_preset(cls, values: dict[str, Any]) -> dict[str, Any]:
         values = PAPER | values if _word(values.get("preset")) == "paper" else values
+        if values.get("version") == 1 or values.get("backbone"):
+            values = {"features": "deep"} | values
         return {"first": FIRST_WITH_SHEETS} | values if _uses_sheets(values) else values
 
     @model_validator(mode="after")

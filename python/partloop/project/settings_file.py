@@ -83,8 +83,9 @@ def moved_paths(chosen: Mapping[str, Any], old: Path, new: Path) -> dict[str, An
         paths[name] = f"{kind}:{moved(path)}" if path else kind
     if settings.test:
         paths["test"] = moved(settings.test)
-    if settings.backbone and (old / Path(settings.backbone).expanduser()).exists():
-        paths["backbone"] = moved(settings.backbone)
+    for name in ("backbone", "teacher"):
+        if (network := getattr(settings, name)) and (old / Path(network).expanduser()).exists():
+            paths[name] = moved(network)
     return {**chosen, **paths}
 
 

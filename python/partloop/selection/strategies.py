@@ -5,17 +5,12 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from partloop.data.boxes import Floats
 
 Indices = NDArray[np.intp]
 _HOPELESS = 0.05
 """A photo less likely than this to hold the category is not worth an answer."""
-_FAMILIAR = 0.4
-"""The share of its worth that a photo loses when the detector is sure of it already."""
-_SHORTLIST = 1000
-"""Variety is sought among this many runners-up, which keeps the cost linear in the pool."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,8 +21,6 @@ class Pool:
     """The best window's score less the detector's threshold. NaN if there is no detector yet."""
     presence: Floats
     """The probability that the photo holds the category."""
-    looks: NDArray[np.float32] | None = None
-    """A vector for each photo, if the features give one. Photos that look alike point the same way."""
 
 
 class Strategy(Protocol):
@@ -54,23 +47,12 @@ def far(pool: Pool, count: int, random: np.random.Generator) -> Indices:
 
 
 def auto(pool: Pool, count: int, random: np.random.Generator) -> Indices:
-    """Clear cases of the category that the detector has yet to master, and unlike one another.
+    """The photos that are likeliest to hold the category.
 
     Negatives come free from the other keywords, so answers go to boxes; and workers agree on a clear case.
     """
-    gain = pool.presence * (1 - _FAMILIAR * expit(4 * np.nan_to_num(pool.margins)))
-    rows = _best(gain, count + _SHORTLIST, random)
-    rows = rows[pool.presence[rows] >= _HOPELESS]
-    if pool.looks is None:
-        return rows[:count]
-    looks = pool.looks[rows] / np.maximum(np.linalg.norm(pool.looks[rows], axis=1, keepdims=True), 1e-9)
-    gain, likeness = gain[rows], np.zeros(len(rows))
-    chosen = []
-    for _ in range(min(count, len(rows))):
-        chosen.append(int(np.argmax(gain * (1.01 - likeness**4))))
-        gain[chosen[-1]] = -np.inf
-        likeness = np.maximum(likeness, looks @ looks[chosen[-1]])
-    return rows[chosen]
+    rows = _best(pool.presence, count, random)
+    return rows[pool.presence[rows] >= _HOPELESS]
 
 
 STRATEGIES: dict[str, Strategy] = {"auto": auto, "random": at_random, "near": near, "far": far}
