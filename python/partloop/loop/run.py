@@ -27,6 +27,7 @@ from partloop.data.tasks import (
     careless_workers,
     current_answers,
 )
+from partloop.detector import Model
 from partloop.detector.analysis import analyse
 from partloop.errors import PartloopError
 from partloop.labelling.fusion import MergedLabels
@@ -484,6 +485,8 @@ class Run:
         is_clean = set(self._test_photos) <= set(record.inputs.test_photos)
         if record.inputs.features != self._features or not is_clean:
             model = None
+        elif model:  # Its network's file may have moved with the project.
+            model = Model(model.core, self._backbone)
         held_out = self._store.predictions(PredictionSource.HELD_OUT) if model else {}
         self._predictor = Predictor(model, held_out, self._cache, self._threads)
 
