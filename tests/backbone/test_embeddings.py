@@ -17,13 +17,13 @@ def folder(tmp_path, monkeypatch):
 
         def embed(self):
             self.opened.clear()
-            found = embeddings.embed_photos(
-                self.backbone, find_photos(self.root), self.root, tmp_path / "kept"
+            paths = find_photos(self.root)
+            found = embeddings.embed_photos(self.backbone, paths, self.root, tmp_path / "kept")
+            return dict(
+                zip(
+                    (paths[at].name for at in found.readable), found.vectors[found.rows].tolist(), strict=True
+                )
             )
-            return {
-                path.name: found.vectors[row].tolist()
-                for path, row in zip(found.paths, found.rows, strict=True)
-            }
 
         def read(self, path, **options):
             if len(self.opened) == self.stop_at:

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from partloop.backbone.network import Backbone
-from partloop.photos import PhotoError, read_photo
+from partloop.data.frames import parse_frame_name
+from partloop.errors import PartloopError
+from partloop.photos import read_photo
 from partloop.runtime.parallel import for_workers, spread
 from partloop.runtime.progress import progress
 
@@ -27,25 +29,30 @@ _LONG_SIDE = 320
 _KEY_BYTES = 16
 _PHOTOS_A_TASK = 64
 
+Load = Callable[[Path], Path | bytes]
+"""Gives a photo's file or content, which for a video's frame has to be made. Raises PartloopError."""
+
 
 @dataclass(frozen=True, slots=True)
 class Embeddings:
     """The rows of `vectors` stay on disk until they are read."""
 
-    paths: list[Path]
-    """The photos that could be read, in the order given."""
+    readable: list[int]
+    """Which of the photos could be read, in order."""
     rows: NDArray[np.intp]
     """Each one's row in `vectors`."""
     vectors: NDArray[np.float16]
 
 
-def embed(backbone: Backbone, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
+def _embed(backbone: Backbone, pixels: NDArray[np.uint8]) -> NDArray[np.float32]:
     """The network's summary of the pixels, of length 1."""
     summary = backbone.features(pixels, PATCHES, threads=1).summary
     return summary / max(float(np.linalg.norm(summary)), 1e-12)
 
 
-def embed_photos(backbone: Backbone, paths: Sequence[Path], root: Path, folder: Path) -> Embeddings:
+def embed_photos(
+    backbone: Backbone, paths: Sequence[Path], root: Path, folder: Path, load: Load = Path
+) -> Embeddings:
     """Embeds the photos that the file in `folder` lacks. A killed call resumes where it stopped.
 
     A photo is known by its path under `root`, its size and its time, so an unchanged one is not opened again.
@@ -54,7 +61,7 @@ def embed_photos(backbone: Backbone, paths: Sequence[Path], root: Path, folder: 
     Raises:
         PartloopError: The network cannot be fetched or run. An unreadable photo is only left out.
     """
-    width = len(embed(backbone, np.zeros((32, 32, 3), np.uint8)))
+    width = len(_embed(backbone, np.zeros((32, 32, 3), np.uint8)))
     record = np.dtype([("checksum", "<u4"), ("key", f"V{_KEY_BYTES}"), ("vector", "<f2", (width,))])
     folder.mkdir(parents=True, exist_ok=True)
     file = folder / f"{_FORMAT}-{quote(backbone.identity, safe='')}-{PATCHES}"
@@ -69,7 +76,7 @@ def embed_photos(backbone: Backbone, paths: Sequence[Path], root: Path, folder: 
         store.truncate(count * record.itemsize)  # A kill may have left part of a record.
         new = [(path, key) for path, key in zip(paths, keys, strict=True) if key and key not in rows]
         files = (for_workers(path) for path, _ in new)
-        found = spread(partial(_embed_file, backbone), files, backbone.threads, batch=_PHOTOS_A_TASK)
+        found = spread(partial(_embed_file, backbone, load), files, backbone.threads, batch=_PHOTOS_A_TASK)
         failures = []
         for vector, (_, key) in zip(progress(found, title="Embedding", total=len(new)), new, strict=True):
             if isinstance(vector, str):
@@ -79,24 +86,26 @@ def embed_photos(backbone: Backbone, paths: Sequence[Path], root: Path, folder: 
                 rows[key], count = count, count + 1
     if failures:
         log.warning("Left out %d unreadable photos, such as: %s.", len(failures), failures[0])
-    kept = [(path, rows[key]) for path, key in zip(paths, keys, strict=True) if key in rows]
+    readable = [index for index, key in enumerate(keys) if key in rows]
     records = np.memmap(file, record, mode="r") if count else np.zeros(0, record)
     return Embeddings(
-        [path for path, _ in kept], np.array([row for _, row in kept], np.intp), records["vector"]
+        readable, np.array([rows[keys[index]] for index in readable], np.intp), records["vector"]
     )
 
 
-def _embed_file(backbone: Backbone, path: Path) -> NDArray[np.float32] | str:
+def _embed_file(backbone: Backbone, load: Load, path: Path) -> NDArray[np.float32] | str:
     """The embedding, or why there is none."""
     try:
-        return embed(backbone, read_photo(path, at_least=_LONG_SIDE))
-    except PhotoError as error:
+        pixels = read_photo(load(path), at_least=_LONG_SIDE)
+    except PartloopError as error:
         return str(error)
+    return _embed(backbone, pixels)
 
 
 def _key(path: Path, root: Path) -> bytes:
+    frame = parse_frame_name(os.fspath(path))
     try:
-        status = path.stat()
+        status = (Path(frame[0]) if frame and not path.exists() else path).stat()
     except OSError:  # A broken link, or a photo that was deleted since the folder was listed.
         return b""
     name = os.fspath(path).removeprefix(os.fspath(root))

@@ -16,8 +16,10 @@ from partloop.cli import _options
 @click.option(
     "--crowd",
     metavar="WHO",
-    help="me (the default), web, mturk, label-studio, replay:ANSWERS or simulated:LABELS.",
+    help="me (the default), web, mturk, label-studio, model, replay:ANSWERS or simulated:LABELS.",
 )
+@click.option("--suggest", is_flag=True, default=None, help="Have OWL-ViT (613 MB) suggest your first boxes.")
+@click.option("--ranking", metavar="auto|name|examples|none", help="How an unsorted folder is searched.")
 @click.option("--test", metavar="LABELS", help="Labelled photos to score each round on.")
 @click.option("--examples", type=click.Path(exists=True, path_type=Path), help="A few trusted boxes.")
 @click.option(

@@ -39,7 +39,7 @@ def command(folder: Path, as_json: bool) -> None:
         f"Rounds done: {len(status.rounds)}. Answers: {status.answers}.{minutes}"
         f" Spent: ${status.spent:.2f}{budget}."
     )
-    for line in status.money.lines():
+    for line in (*status.money.lines(), *status.model_lines()):
         click.echo(line)
     if status.stop_reason:
         click.echo(f"The last run stopped: {status.stop_reason}.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 
 from partloop.crowd.protocols import CrowdStore
 from partloop.data.labels import Key
-from partloop.data.tasks import OWNER, Kind, Request, Response, Task, careless_workers
+from partloop.data.tasks import OWNER, Kind, Request, Response, Task, careless_workers, is_model
 
 MOST_SKIPS = 3
 """A task that this many people have skipped is shown to no one else."""
@@ -29,7 +29,8 @@ class Tally:
         new = self._store.responses(self._read)
         self._read += len(new)
         for response in new:
-            self._index(response)
+            if not is_model(response.worker):  # Its answers fill no request to people.
+                self._index(response)
         for worker in {response.worker for response in new} - {OWNER}:
             self._careless.discard(worker)
             self._careless |= careless_workers(self._by_worker[worker].values())

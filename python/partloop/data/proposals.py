@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+CONFIDENT = -1.5
+"""Log-odds that the model seldom gives to a name that it does not know, or to the wrong object."""
+
 
 @dataclass(frozen=True, slots=True)
 class Proposals:

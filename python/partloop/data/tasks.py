@@ -18,6 +18,9 @@ OWNER = "me"
 """The worker name of the project's owner, whose answer settles a photo and outranks the crowd."""
 MODEL_PREFIX = "model:"
 """Starts the worker name of a model that answers in place of people."""
+UNTRUSTED_ADVICE = (
+    'Label it by hand, with crowd = "me" in partloop.toml, or give it English terms or a description there'
+)
 
 
 def is_model(worker: str) -> bool:
@@ -210,8 +213,12 @@ def current_answers(responses: Iterable[Response]) -> list[Answer]:
 
 
 def answers_bought(responses: Sequence[Response]) -> Counter[str]:
-    """For each category, the answers that count against `max_answers`. A withdrawn one does not."""
-    bought = {(one.task.id, one.worker) for one in responses if one.bought and not one.is_skip}
+    """For each category, the answers that count against `max_answers`: not withdrawn, and not a model's."""
+    bought = {
+        (one.task.id, one.worker)
+        for one in responses
+        if one.bought and not one.is_skip and not is_model(one.worker)
+    }
     return Counter(
         category
         for response in latest_responses(responses)
@@ -233,7 +240,18 @@ def careless_workers(responses: Iterable[Response]) -> set[str]:
         failed[response.worker] += checks.count(False)
     skipping = {worker for worker, count in skips.items() if skips_nearly_all(count, answers[worker])}
     failing = {worker for worker, count in failed.items() if count >= max(3, 0.35 * planted[worker])}
-    return (skipping | failing) - {OWNER}
+    return {worker for worker in skipping | failing if worker != OWNER and not is_model(worker)}
+
+
+def untrusted_categories(responses: Iterable[Response]) -> list[str]:
+    """Those that a model skipped because it does not know them, and that nobody has been asked since."""
+    skipped = {
+        category: response.is_skip and is_model(response.worker)
+        for response in responses
+        if response.bought
+        for _, category in response.task.keys
+    }
+    return [category for category, is_skipped in skipped.items() if is_skipped]
 
 
 @dataclass(frozen=True, slots=True)
@@ -305,6 +323,8 @@ class Capabilities:
     """Real people answer, so answers may arrive late and between rounds."""
     interactive: bool = False
     """People wait at a page, so the next round's tasks should be offered before training starts."""
+    model: bool = False
+    """A model answers for nothing, so it is asked about every candidate and category, once."""
 
 
 @dataclass(frozen=True, slots=True)

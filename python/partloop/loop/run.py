@@ -4,6 +4,7 @@ Each step starts from what is stored and ends in one transaction, so a run may b
 """
 
 import logging
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -13,12 +14,14 @@ from pathlib import Path
 import numpy as np
 
 from partloop.backbone import DEFAULT_PATCHES, FeatureCache
+from partloop.crowd.model.suggestions import Suggester
 from partloop.crowd.protocols import Crowd, Outcome
 from partloop.crowd.statement import Statement
 from partloop.data.labels import Answer, Key, LabelledPhoto, Labels
 from partloop.data.predictions import Prediction, Predictions
 from partloop.data.tasks import (
     OWNER,
+    UNTRUSTED_ADVICE,
     Batch,
     Capabilities,
     Kind,
@@ -26,6 +29,7 @@ from partloop.data.tasks import (
     answers_bought,
     careless_workers,
     current_answers,
+    untrusted_categories,
 )
 from partloop.detector import Model
 from partloop.detector.analysis import analyse
@@ -35,12 +39,14 @@ from partloop.labelling.label_set import label_set
 from partloop.labelling.negatives import assumed_negatives
 from partloop.labelling.patch_classifier import Tiles
 from partloop.labelling.priors import Priors, newest
-from partloop.loop import plan
+from partloop.loop import model_labels, plan
 from partloop.loop.annotate import make_batch, split_examples
-from partloop.loop.collect import collect
+from partloop.loop.collect import collect, photos_wanted
 from partloop.loop.crowds import open_crowd
 from partloop.loop.embeddings import Embedder
 from partloop.loop.merge import merge
+from partloop.loop.networks import Networks, wording
+from partloop.loop.pile import PileSearch, by_rank
 from partloop.loop.predict import Predictor
 from partloop.loop.questions import SMALL_ROUNDS, Outlook, Questions, asks_sheets, asks_whole_photos
 from partloop.loop.scoring import sum_up, with_spending_of
@@ -60,12 +66,13 @@ from partloop.project.state import RequestState, Search
 from partloop.project.store import PredictionSource
 from partloop.runtime.watching import check_paused
 from partloop.selection.strategies import Pool
-from partloop.sources import Collector
+from partloop.sources import Collector, FolderSource, Hit
 from partloop.training import Trainer
 
 log = logging.getLogger(__name__)
 _OUT_OF_BUDGET = "the budget is spent. Raise budget in partloop.toml to go on"
 _NO_PHOTOS = "ran out of photos worth asking about"
+_UNTRUSTED = "the model cannot be trusted with"
 _LATER = "this round waits for answers. Run again when they are in"
 
 
@@ -88,13 +95,18 @@ class Run:
         self._features = self._backbone.identity if self._backbone else "hog"
         if self._settings.features == "fast":
             self._features = f"fast {self._features}"
+        self._networks = Networks(project.settings, project.folder, threads)
+        source = self._inputs.source
+        self._pile = (
+            PileSearch(self._settings, source, self._networks) if isinstance(source, FolderSource) else None
+        )
         self._known = self._store.photos()
         self._photos = usable_photos([*self._known.values()], project.photo_folder, self._inputs, threads)
         """Those that may be asked about and trained on."""
         self._test_photos = self._leave_out_test_photos()
         self._last_priors: tuple[object, Priors] | None = None
         self._last_merge: tuple[object, MergedLabels] | None = None
-        ran_out = _NO_PHOTOS in self._store.stop_reason()
+        ran_out = any(reason in self._store.stop_reason() for reason in (_NO_PHOTOS, _UNTRUSTED))
         self._stalled = {
             word for word, search in self._store.searches().items() if ran_out or search.exhausted
         }
@@ -107,7 +119,15 @@ class Run:
         self._catch_up(with_bought=False)
         reason = ""
         if rounds := range(len(self._store.rounds()) + 1, last + 1):
-            crowd = open_crowd(self._settings, self._inputs, self._project.folder, self._store, self._origin)
+            crowd = open_crowd(
+                self._settings,
+                self._inputs,
+                self._project.folder,
+                self._store,
+                self._origin,
+                self._networks,
+                self._keywords,
+            )
             finished = False
             try:
                 for number in rounds:
@@ -115,6 +135,8 @@ class Run:
                         break
                 finished = True
             finally:
+                if self._suggester:
+                    self._suggester.want({})
                 crowd.close(finished=finished)
         if reason != _LATER:
             self._catch_up(with_bought=not self._settings.is_rehearsal)
@@ -125,6 +147,8 @@ class Run:
 
     def _play(self, crowd: Crowd, number: int, is_last: bool) -> str:
         able = crowd.capabilities
+        if able.model:
+            return self._play_with_model(crowd, number)
         if reason := self._plan(able, number):
             return reason
         works_ahead = able.interactive and not is_last
@@ -133,7 +157,7 @@ class Run:
             crowd.offer(self._batch(able, number))
         if works_ahead:  # The next photos are fetched while people work on these.
             try:
-                self._collect(number + 1)
+                self._collect(number + 1, ahead=True)
                 if self._cache:
                     self._cache.fill(map(self._path, self._candidate_names(number + 1)), self._patches)
             except PartloopError as error:
@@ -156,6 +180,23 @@ class Run:
             refresh_report(self._project)
         self._on_round(self._store.rounds()[-1])
         return _OUT_OF_BUDGET if outcome is Outcome.OUT_OF_BUDGET else ""
+
+    def _play_with_model(self, crowd: Crowd, number: int) -> str:
+        store = self._store
+        self._embedder = None  # Its priors weigh people's answers; the model has used the photos already.
+        self._collect(number)
+        photos = dict.fromkeys(name for name, _ in self._candidates(number))
+        crowd.ask(model_labels.model_batch(number, photos, self._categories, store.responses()))
+        if not model_labels.has_answers(number, store.responses()):
+            unknown = [name for name in untrusted_categories(store.responses()) if name in self._categories]
+            if unknown:
+                return f"{_UNTRUSTED} {', '.join(unknown)}. {UNTRUSTED_ADVICE}"
+            return explain(dict.fromkeys(self._categories, _NO_PHOTOS))
+        if number not in store.round_limits():
+            store.start_round(number, {})
+        self._train(number, is_new_round=True)
+        self._on_round(store.rounds()[-1])
+        return ""
 
     # Collect
 
@@ -186,14 +227,16 @@ class Run:
             del self._photos[name]
         return names
 
-    def _collect(self, number: int) -> None:
-        """Repeating it takes nothing twice."""
+    def _collect(self, number: int, ahead: bool = False) -> None:
+        """Repeating it takes nothing twice. `ahead` of the last round's answers, no pile is ranked yet."""
         searches = self._store.searches()
         for keyword in (*self._categories, *self._inputs.background):
             search = searches.get(keyword, Search())
-            if search.round < number or keyword in self._stalled:
+            pile = self._pile if self._pile and self._pile.serves(keyword) else None
+            if (search.round < number or keyword in self._stalled) and not (pile and ahead):
                 self._stalled.discard(keyword)
-                search, harvest = collect(self._collector, self._settings, keyword, search, number)
+                ranked = self._ranked(pile, keyword, search, number) if pile else None
+                search, harvest = collect(self._collector, self._settings, keyword, search, number, ranked)
                 self._store.save_search(keyword, search, harvest.photos, harvest.rejections)
                 self._take_in_photos()
 
@@ -205,6 +248,25 @@ class Run:
                 log.warning("%s is in the test set, so it is left out of training.", name)
             else:
                 self._photos[name] = photo
+
+    def _ranked(self, pile: PileSearch, category: str, search: Search, number: int) -> list[Hit] | None:
+        beliefs = merged_labels(self._project).consensus.presence()
+        known = {key[0]: p for key, p in beliefs.items() if key[1] == category and key[0] in self._photos}
+        taken = {name for name, keyword in self._store.candidates() if keyword == category}
+        taken.update(known, (rejection.name for rejection in self._store.rejections()))
+        by_path = {self._path(name): presence for name, presence in known.items()}
+        return pile.ranked(category, number, photos_wanted(self._settings, search), by_path, taken)
+
+    def _is_unsorted(self, name: str) -> bool:
+        """Whether the photo is of a pile, where the keyword that took it says little of what it shows."""
+        return isinstance(self._inputs.source, FolderSource) and self._inputs.source.in_pile(name)
+
+    def _keywords(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for name, keyword in self._store.candidates():
+            if name in self._photos:
+                found.setdefault(name, set()).update(() if self._is_unsorted(name) else (keyword,))
+        return found
 
     def _path(self, name: str) -> Path:
         return self._project.photo_folder / self._known[name].file
@@ -251,6 +313,13 @@ class Run:
         # Imported suggestions wait until they are asked about, however many rounds that takes.
         candidates = self._candidates(number)
         candidates.update({key: number for key in self._imported if key in candidates})
+        verdicts = merged_labels(self._project).consensus.verdicts.items()
+        usable = {key: verdict for key, verdict in verdicts if key[0] in self._photos and key[1] in active}
+        doubts = model_labels.doubts(settings, able, usable, tally)
+        if doubts.requests:
+            ordered = [RequestState(one.task, one.total, number, True) for one in doubts.requests]
+            tally = plan.Tally.of(responses, [*requests, *ordered])
+            active = [category for category in active if category not in self._resting(able, tally)]
         askable = plan.askable(settings, number, active, candidates, tally)
         chosen = plan.Plan([], {})
         if any(askable.values()):
@@ -267,6 +336,7 @@ class Run:
                 chosen = plan.Plan(questions.requests, questions.limits({}))
             else:
                 chosen = plan.plan_round(settings, able, number, pools, hidden, tally)
+        chosen = plan.Plan([*doubts.requests, *chosen.requests], doubts.limits | chosen.limits)
         if not chosen.requests and not any(request.open for request in requests):
             return explain(reasons | dict.fromkeys(active, _NO_PHOTOS))
         if reasons:
@@ -332,7 +402,12 @@ class Run:
             rows = [priors.rows[name] for name in names]
             found = (predictions.get((name, category)) for name in names)
             margins = np.array([boxes[0].margin if boxes else np.nan for boxes in found])
-            pools[category] = names, Pool(margins, presence[category][rows])
+            likely = presence[category][rows]
+            verdicts = outlook.consensus.verdicts.items()
+            is_new = not any(verdict.objects for key, verdict in verdicts if key[1] == category)
+            if is_new and self._pile and self._pile.serves(category):
+                likely = by_rank(names, category, number, self._candidates(number))
+            pools[category] = names, Pool(margins, likely)
         return pools
 
     # Annotate
@@ -340,6 +415,14 @@ class Run:
     @cached_property
     def _imported(self) -> dict[Key, Sequence[Prediction]]:
         return dict(self._store.predictions(PredictionSource.IMPORTED))
+
+    @cached_property
+    def _suggester(self) -> Suggester | None:
+        settings = self._settings
+        if not settings.suggest:
+            return None
+        wordings = {category: wording(settings, category) for category in self._categories}
+        return Suggester(self._networks.open_vocabulary, settings.model_patches, wordings)
 
     def _batch(self, able: Capabilities, number: int) -> Batch:
         requests, suggestions = self._requests(), {}
@@ -352,6 +435,11 @@ class Run:
         about = {category: self._settings.about.get(category, About()) for category in self._categories}
         answers = self._answers(self._store.responses())
         batch = make_batch(number, requests, answers, about, self._store.bans(), suggestions)
+        if able.owner and self._suggester:
+            trained = self._predictor.model.categories if self._predictor.model else ()
+            wanted = (key for key in keys if key not in suggestions and key[1] not in trained)
+            self._suggester.want({key: self._store.photo_file(key[0]) for key in wanted})
+            batch = replace(batch, suggestions=ChainMap(dict(batch.suggestions), self._suggester.boxes))
         return replace(batch, checks=()) if able.owner else batch
 
     def _annotate(self, crowd: Crowd, number: int) -> Outcome:
@@ -442,12 +530,13 @@ class Run:
         if screened := self._settings.negatives == "screened":
             predictions = self._predict(product(newest(priors.candidates), self._categories))
             presence = priors.presence(answers, merged.consensus.presence(), predictions)
+        assumed = assumed_negatives(priors, presence, self._side_labels(merged))
         return label_set(
             self._categories,
             unlabelled(self._photos.values(), self._project.photo_folder),
             merged,
             self._store.ignored_regions(),
-            assumed=assumed_negatives(priors, presence, self._side_labels(merged)),
+            assumed={key for key in assumed if not self._is_unsorted(key[0])},
             screened=screened,
         )
 

@@ -7,7 +7,14 @@ from pathlib import Path
 from partloop.crowd.statement import Statement
 from partloop.data.frames import clip_of
 from partloop.data.labels import Key, LabelledPhoto, Labels
-from partloop.data.tasks import OWNER, answers_bought, latest_responses
+from partloop.data.tasks import (
+    OWNER,
+    UNTRUSTED_ADVICE,
+    answers_bought,
+    is_model,
+    latest_responses,
+    untrusted_categories,
+)
 from partloop.labelling.fusion import MergedLabels, fuse
 from partloop.labelling.label_set import label_set
 from partloop.project.folder import ProjectFolder
@@ -28,6 +35,17 @@ class Status:
     """Its scores, if they are not those of the last round: it was trained since, and scored another way."""
     stop_reason: str
     """Why the last run stopped early, if it did."""
+    model_labelled: int = 0
+    """The labels, each of one photo and category, that rest on a model and on no person."""
+    untrusted: tuple[str, ...] = ()
+    """The categories that the model gave no labels for, because it does not know them."""
+
+    def model_lines(self) -> list[str]:
+        """What a reader must know of the model's part."""
+        lines = [f"Model-labelled labels: {self.model_labelled}."] if self.model_labelled else []
+        return lines + [
+            f"The model cannot be trusted with {name}. {UNTRUSTED_ADVICE}." for name in self.untrusted
+        ]
 
 
 def status(project: ProjectFolder) -> Status:
@@ -36,6 +54,8 @@ def status(project: ProjectFolder) -> Status:
         responses, rounds, newest = store.responses(), store.rounds(), store.newest_model().scores
         payments, sessions, reason = store.payments(), store.sessions(), store.stop_reason()
     money = Statement.of(payments, sessions, responses)
+    has_model = any(is_model(response.worker) for response in responses)
+    verdicts = merged_labels(project).consensus.verdicts if has_model else {}
     return Status(
         answers_bought(responses).total(),
         money.spent / 100,
@@ -44,6 +64,8 @@ def status(project: ProjectFolder) -> Status:
         money,
         None if newest in rounds[-1:] else newest,
         reason,
+        sum(verdict.by_model for verdict in verdicts.values()),
+        tuple(name for name in untrusted_categories(responses) if name in project.settings.categories),
     )
 
 

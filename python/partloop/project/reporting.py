@@ -101,7 +101,6 @@ def refresh_report(project: ProjectFolder) -> Path:
     counts = {
         "Search results dropped before anyone saw them": len(project.store.rejections()),
         "Labels set aside as too doubtful": merged.count_set_aside(),
-        "Model-labelled labels": sum(verdict.by_model for verdict in merged.consensus.verdicts.values()),
     }
     rounds = [*now.rounds, now.newest_model] if now.newest_model else now.rounds
     analysis = project.store.newest_analysis()
@@ -122,7 +121,11 @@ def refresh_report(project: ProjectFolder) -> Path:
         _doubtful(project, merged),
         Analysis.from_json(analysis, project.folder) if analysis else None,
         filters,
-        [*(f"{what}: {count}." for what, count in counts.items() if count), *now.money.lines()],
+        [
+            *(f"{what}: {count}." for what, count in counts.items() if count),
+            *now.money.lines(),
+            *now.model_lines(),
+        ],
     )
     write_report(report, project.folder / REPORT_FILE)
     return project.folder / REPORT_FILE

@@ -35,6 +35,8 @@ PAPER = {
     "patience": 0,
 }
 """What `preset = "paper"` makes the default: Osawa and Yanai's loop as they describe it."""
+MODEL = {"first": 150, "candidates": 100, "rounds": 1}
+"""What `crowd = "model"` makes the default. Answers are cheap and training is not, so rounds are large."""
 
 
 def _suggestion(word: str, known: Iterable[str]) -> str:
@@ -139,8 +141,12 @@ class Settings(_Table):
     """Another address for the photo service's API."""
     licences: Annotated[Literal["open", "noncommercial", "any"], _WORD] = "open"
     """Which photos a service may give: open, noncommercial or any."""
-    crowd: Annotated[str, _one_of(LIVE_CROWDS, ("replay", "simulated"))] = "me"
-    """me, web, mturk, label-studio, replay:ANSWERS or simulated:LABELS."""
+    crowd: Annotated[str, _one_of((*LIVE_CROWDS, "model"), ("replay", "simulated"))] = "me"
+    """me, web, mturk, label-studio, model, replay:ANSWERS or simulated:LABELS."""
+    suggest: bool = False
+    """With crowd me, OWL-ViT (613 MB) suggests boxes until there is a detector."""
+    model_patches: Annotated[Count, Field(ge=16, le=576)] = 144
+    """OWL-ViT's resolution when it draws boxes. 576 sees smaller objects, and takes five times as long."""
     budget: Annotated[Decimal | None, BeforeValidator(_dollars)] = Field(
         None, ge=0, le=10**7, decimal_places=2
     )
@@ -167,6 +173,8 @@ class Settings(_Table):
     """Which photos to ask about: auto, random, near or far."""
     questions: Annotated[Literal["auto", "one-category"], _WORD] = "auto"
     """auto asks about whole photos and sheets of tiles, where the crowd can answer them; or one-category."""
+    ranking: Annotated[Literal["auto", "name", "examples", "none"], _WORD] = "auto"
+    """How an unsorted folder is searched: auto, name (by OWL-ViT, 613 MB), examples or none."""
     answers_per_photo: Annotated[Count, Field(le=100)] = 0
     """0 buys answers one at a time until the photo is settled."""
     consensus: Annotated[Literal["auto", "paper", "majority", "mean-shift"], _WORD] = "auto"
@@ -184,6 +192,7 @@ class Settings(_Table):
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, values: dict[str, Any]) -> dict[str, Any]:
+        values = MODEL | values if _word(values.get("crowd")) == "model" else values
         values = PAPER | values if _word(values.get("preset")) == "paper" else values
         if values.get("version") == 1 or values.get("backbone"):
             values = {"features": "deep"} | values

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from partloop.data.boxes import Floats
+from partloop.data.proposals import CONFIDENT
 from partloop.selection.pile import Indices, Labelled, Pile, Vectors
 
-_STEP = 12
-_EVEN_ODDS = -2.0
-"""The log-odds of the model's best box at which a photo is as likely as not to hold the category."""
+_STEPS, _PHOTOS_A_STEP = 8, 12
 
 
 def cover_size(photos: int) -> int:
@@ -24,33 +24,28 @@ def cover_size(photos: int) -> int:
 
 def search_by_name(
     pile: Pile,
-    score: Callable[[Indices], NDArray[np.floating]],
+    score: Callable[[Indices], Floats],
     cover: Indices,
     labelled: Labelled,
     free: NDArray[np.bool_],
-    count: int,
 ) -> tuple[Indices, Vectors]:
-    """The likeliest `free` rows that the model saw, best first, and how likely each is.
+    """As `Pile.rank`, for a category of which no positive is known.
 
     Args:
         pile: The photos.
         score: From rows to the log-odds of each photo's best box.
         cover: The rows to score first, from `Pile.representatives`.
-        labelled: What people have said so far, which is only that some photos lack the category.
+        labelled: The photos that are known to lack the category.
         free: The photos that may be chosen.
-        count: How many are wanted. The model sees three times as many besides `cover`.
     """
-    rows = cover[free[cover]]
-    presence = expit(score(rows) - _EVEN_ODDS)
-    unseen = free.copy()
-    for _ in range(-(-3 * count // _STEP)):
-        unseen[rows] = False
-        if not unseen.any():
-            break
-        # The likeliest come last, so that they are kept if there are too many to learn from.
-        order = np.argsort(presence)
-        known = Labelled(pile.vectors[rows[order]], presence[order]) + labelled
-        promising = pile.varied(*pile.rank(known, unseen, 1000), _STEP, pile.vectors[rows])
-        rows, presence = np.r_[rows, promising], np.r_[presence, expit(score(promising) - _EVEN_ODDS)]
-    order = np.argsort(-presence, kind="stable")
-    return rows[order], presence[order].astype(np.float32)
+    rows, presence, unseen = np.zeros(0, np.intp), np.zeros(0), free.copy()
+    wanted = cover[free[cover]]
+    for _ in range(1 + _STEPS):
+        rows, presence = np.r_[rows, wanted], np.r_[presence, expit(score(wanted) - CONFIDENT)]
+        unseen[wanted] = False
+        order = np.argsort(presence)  # The last are kept if there are too many to learn from.
+        others, merit = pile.rank(labelled + Labelled(pile.vectors[rows[order]], presence[order]), unseen)
+        wanted = pile.varied(others, merit, _PHOTOS_A_STEP, pile.vectors[rows])
+    rows, merit = np.r_[rows, others], np.r_[presence.astype(np.float32), merit]
+    order = np.argsort(-merit, kind="stable")
+    return rows[order], merit[order]

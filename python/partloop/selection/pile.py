@@ -24,7 +24,9 @@ _SHARPNESS, _RIDGE = 3.0, 0.5
 _MOST_LABELS = 400
 """Of positives, and of negatives, so that a round's cost does not grow with the answers."""
 _SAME_SCENE, _OTHER_SCENE = 0.9, 0.7
-"""Cosines above which two photos add nothing to each other, and below which they count as different."""
+"""Cosines above which two photos are of one scene, and below which they are not."""
+_REPEAT_POWER = 1.5
+"""A scene's n-th photo keeps 1 / n ** 1.5 of its merit: less than a new positive, more than a negative."""
 _CHUNK = 8192
 
 
@@ -95,16 +97,15 @@ class Pile:
         return self.vectors @ normal.astype(np.float32)
 
     def varied(self, rows: Indices, merit: Vectors, count: int, seen: Vectors) -> Indices:
-        """The `count` best of `rows`, putting last those of a scene that is chosen or `seen` already."""
+        """The `count` best of `rows`. A photo that is chosen or `seen` lowers the merit of its scene."""
         vectors = self.vectors[rows]
-        closest = (vectors @ seen[-2 * _MOST_LABELS :].T).max(axis=1, initial=-1)
+        repeats = _same_scene(vectors @ seen[-2 * _MOST_LABELS :].T).sum(axis=1)
         merit = np.maximum(merit, 0) + np.float32(1e-3)
         chosen = []
         for _ in range(min(count, len(rows))):
-            novelty = np.interp(closest, [_OTHER_SCENE, _SAME_SCENE, 1], [1, 0.02, 0.01])
-            chosen.append(int(np.argmax(merit * novelty)))
+            chosen.append(int(np.argmax(merit / (1 + repeats) ** _REPEAT_POWER)))
             merit[chosen[-1]] = -1
-            closest = np.maximum(closest, vectors @ vectors[chosen[-1]])
+            repeats += _same_scene(vectors @ vectors[chosen[-1]])
         return rows[chosen]
 
     def representatives(self, count: int, random: np.random.Generator) -> Indices:
@@ -125,6 +126,10 @@ def _newest(labelled: Labelled) -> tuple[Vectors, NDArray[np.float64]]:
     positive = labelled.presence >= 0.5
     rows = np.r_[np.flatnonzero(positive)[-_MOST_LABELS:], np.flatnonzero(~positive)[-_MOST_LABELS:]]
     return labelled.vectors[rows], labelled.presence[rows]
+
+
+def _same_scene(cosines: Vectors) -> Vectors:
+    return np.clip((cosines - _OTHER_SCENE) / (_SAME_SCENE - _OTHER_SCENE), 0, 1)
 
 
 def _kernel(first: Vectors, second: Vectors) -> Vectors:

@@ -13,7 +13,7 @@ from partloop.runtime.progress import progress
 from partloop.runtime.threads import thread_count
 from partloop.sources.base import Harvest, Hit, Page, Photo, Rejection, Source, Unreachable, Unusable
 from partloop.sources.copies import HeldOutPhotos, KnownPhotos
-from partloop.sources.cursor import Cursor
+from partloop.sources.cursor import Cursor, Search
 from partloop.sources.folder import FolderSource, LocalFiles, file_stamp
 from partloop.sources.intake import Arrival, Intake
 
@@ -67,11 +67,14 @@ class Collector:
         self._known = KnownPhotos(known, folder, local=not source.remote)
         self._tests = HeldOutPhotos(test_photos, self._threads)
 
-    def collect(self, terms: Sequence[str], count: int, cursor: str | None = None) -> Harvest:
+    def collect(
+        self, terms: Sequence[str], count: int, cursor: str | None = None, ranked: list[Hit] | None = None
+    ) -> Harvest:
         """Up to `count` photos that this category has not had, taking from each term in turn.
 
         A copy of a photo that only other categories have comes back as that same `Photo`. A hit that the
         service cannot deliver now stays in the harvest's cursor, and a later call tries it again.
+        `ranked` hits of the source take the place of its search results.
 
         Raises:
             PartloopError: The service is down or asks for a long pause. The same call can be repeated, also
@@ -79,8 +82,9 @@ class Collector:
         """
         position = Cursor.parse(cursor, type(self._source).__name__)
         found = _Gathered(position, frozenset(position.seen))
+        new = self._hits(position, terms, self._search if ranked is None else lambda *_: Page(ranked))
         with progress(range(count), title=f"Finding {', '.join(terms)}") as bar:
-            for hits, last_resort in ((self._hits(position, terms), False), (_stuck_hits(position), True)):
+            for hits, last_resort in ((new, False), (_stuck_hits(position), True)):
                 for hit, outcome in self._receive(hits, found, count):
                     self._judge(found, hit, outcome, last_resort)
                     bar.update(len(found.kept) - bar.n)
@@ -127,12 +131,10 @@ class Collector:
                     return True
         return False
 
-    def _hits(self, cursor: Cursor, terms: Sequence[str]) -> Iterator[Hit]:
+    def _hits(self, cursor: Cursor, terms: Sequence[str], search: Search) -> Iterator[Hit]:
         """The postponed hits, then new ones. Those that keep failing are left in the cursor."""
         again = [hit for hit, failures in cursor.postponed.values() if failures < _MOST_FAILURES]
-        for hit in chain(
-            again, cursor.advance(self._search, terms, None if self._source.remote else file_stamp)
-        ):
+        for hit in chain(again, cursor.advance(search, terms, None if self._source.remote else file_stamp)):
             # A call that raised returned no cursor, so its failures were counted on disk.
             if (failures := self._intake.failures(hit)) >= _MOST_FAILURES:
                 cursor.postponed[hit.name] = hit, failures

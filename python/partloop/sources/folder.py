@@ -69,8 +69,9 @@ class FolderSource(LocalFiles):
         self.root = root.absolute()
         self._keywords = {_plain(keyword) for keyword in keywords}
         self._seed = seed
-        if not self._names():
+        if not (names := self._names()):
             raise PartloopError(f"there are no photos in {root}")
+        self._filed = self._subfolders(names) & self._keywords
 
     def other_keywords(self) -> list[str]:
         """The subfolders that no keyword claims, which can serve as background. A pool has none."""
@@ -97,16 +98,31 @@ class FolderSource(LocalFiles):
             f"it has {', '.join(tops[:_MOST_LISTED])}{more}. {outcome}."
         )
 
+    def draws_on_pile(self, terms: Sequence[str]) -> bool:
+        """Whether no subfolder is named after any of these terms."""
+        return self._filed.isdisjoint(map(_plain, terms))
+
+    def in_pile(self, name: str) -> bool:
+        """Whether no keyword's subfolder says what this photo shows."""
+        return not self._filed or "/" not in name
+
+    def pile(self) -> list[Hit]:
+        """The photos that serve every keyword."""
+        return self._hits([name for name in self._names() if self.in_pile(name)])
+
     def search(self, term: str, token: str | None = None) -> Page:
-        # Each name has its own rank, so photos that are added later leave the others' order alone.
         names = self._names()
         parts = [names]
         if self._subfolders(names) & self._keywords:
             wanted = _plain(term)
             filed = [name for name in names if "/" in name and _plain(name.partition("/")[0]) == wanted]
             parts = [filed, [name for name in names if "/" not in name]]
-        ranked = (name for part in parts for name in sorted(self._with_frames(part), key=self._rank))
-        return Page([Hit(_printable(name), str(self.root / name)) for name in ranked])
+        return Page([hit for part in parts for hit in self._hits(part)])
+
+    def _hits(self, names: list[str]) -> list[Hit]:
+        # Each name has its own rank, so photos that are added later leave the others' order alone.
+        ranked = sorted(self._with_frames(names), key=self._rank)
+        return [Hit(_printable(name), str(self.root / name)) for name in ranked]
 
     def _names(self) -> list[str]:
         paths = find_photos([self.root]) + find_videos(self.root)

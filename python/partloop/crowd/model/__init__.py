@@ -1,0 +1,1 @@
+"""An open-vocabulary model as a worker."""
