@@ -110,7 +110,7 @@ void add_shapes(const Encoding& encoding, const std::vector<Box>& boxes, float c
 // Boxes too small for a root with parts, even in an enlarged photo, get components of their own: a few cells
 // on the finest levels, with no parts (Park, Ramanan and Fowlkes, 2010).
 void plan_pyramid(const Encoding& encoding, const std::vector<TrainingPhoto>& photos, Category& category) {
-  constexpr float kCellArea = 64, kFewestCells = 25, kMostCells = 36;
+  constexpr float kCellArea = 64, kFewestCells = 25, kUsualCells = 36, kMostCells = 61;
   constexpr float kSmallArea = kLeastFill * kFewestCells * kCellArea / 4, kSmallCellArea = kCellArea / 16;
   constexpr float kSmallMaxSize = 24, kUnlimitedSize = 1e6f;
   auto boxes = measure_boxes(photos, [](const Box& box, const TrainingPhoto&) { return box; });
@@ -126,7 +126,10 @@ void plan_pyramid(const Encoding& encoding, const std::vector<TrainingPhoto>& ph
   if (small.size() < std::max<double>(kFewestBoxes, 0.05 * boxes.size())) small.clear();
   boxes.resize(boxes.size() - small.size());
 
-  const float cells = std::clamp(quantile(areas, 0.1) / kCellArea, kFewestCells, kMostCells);
+  // A finer root is more accurate, if nearly every box fills it and there are enough boxes to learn it from.
+  const float fine_cells = std::min({quantile(areas, 0.02) / kCellArea, areas.size() / 2.f, kMostCells});
+  const float cells =
+      std::max(fine_cells, std::clamp(quantile(areas, 0.1) / kCellArea, kFewestCells, kUsualCells));
   if (boxes.size() >= kFewestBoxes) add_shapes(encoding, boxes, cells, 0, category);
   if (!small.empty()) {
     add_shapes(encoding, small, std::clamp(quantile(areas_of(small), 0.1) / kSmallCellArea, 4.f, 16.f),
