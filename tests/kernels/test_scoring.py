@@ -37,18 +37,25 @@ def test_correlation(direct, seed, rows, cols, channels, sizes):
     )
     for found, expected in pairs:
         assert found.shape == expected.shape
-        np.testing.assert_allclose(found, expected, atol=5e-5)
+        # Rounding errors add up most in a map of one cell, whose slots are all alike.
+        rounding = 5e-5 if direct else 5e-3 * max(1, abs(features).max())
+        np.testing.assert_allclose(found, expected, atol=rounding)
 
 
-@given(seeds, st.integers(6, 40), st.integers(6, 40), st.integers(1, 6), st.integers(1, 6))
-def test_correlation_with_mirrored_filters_which_may_share_work(seed, rows, cols, height, width):
-    random = np.random.default_rng(seed)
-    features = random.random((rows, cols, 32), np.float32)
-    first, second, third = random.standard_normal((3, height, width, 32), np.float32) / 10
-    first_mirrored, second_mirrored = (each[:, ::-1, _core.HOG_MIRROR] for each in (first, second))
-    filters = [first, second, third, second_mirrored, first_mirrored, first + first_mirrored, first]
+def test_rounding_on_hog_stays_within_what_the_search_allows_for():
+    random = np.random.default_rng(0)
+    features = _core.hog(random.integers(256, size=(200, 200, 3), dtype=np.uint8), 4)
+    filters = [weights / np.linalg.norm(weights) for weights in random.standard_normal((8, 6, 6, 32), "f")]
+    found, expected = _core.correlate(features, filters), reference.correlate(features, filters)
+    np.testing.assert_allclose(found, expected, atol=2e-3)
+
+
+@pytest.mark.parametrize("pattern", [np.ones(16), np.resize([1, -1], 16), np.resize([1, 1, -1, -1], 16)])
+def test_the_strongest_features_do_not_overflow_the_integers(pattern):
+    features = np.repeat(np.outer(pattern, pattern)[..., None], 32, axis=2).astype(np.float32)
+    weights = features[:6, :6] / np.sqrt(6 * 6 * 32, dtype=np.float32)
     np.testing.assert_allclose(
-        _core.correlate(features, filters), reference.correlate(features, filters), atol=1e-4
+        _core.correlate(features, [weights]), reference.correlate(features, [weights]), rtol=1e-3, atol=2e-3
     )
 
 

@@ -1,6 +1,7 @@
 #include "detect/filter_bank.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/parallel.hpp"
 #include "detect/score.kernel.hpp"
@@ -12,6 +13,37 @@ namespace {
 
 // Tiles that share one pass over the filters' spectra.
 constexpr int kBatch = 12;
+
+// Rounds a group's spectra[slot][channel][block] into out[slot][pair][block], and sets each block's scale.
+void round_spectra(const float* spectra, int channels, int blocks, ChannelPair* out, float* scales) {
+  // A weight fits 16 bits, and the sum of a slot's products fits 32.
+  constexpr float kLargest = 32000, kLargestSum = 64000;
+  float factors[kFilterGroup], peaks[kFilterGroup] = {};
+  for (int slot = 0; slot < kSlots; ++slot) {
+    float sums[kFilterGroup] = {};
+    for (int channel = 0; channel < channels; ++channel) {
+      for (int b = 0; b < blocks; ++b) {
+        const float size = std::abs(spectra[(slot * channels + channel) * blocks + b]);
+        sums[b] += size;
+        peaks[b] = std::max(peaks[b], size);
+      }
+    }
+    for (int b = 0; b < blocks; ++b) peaks[b] = std::max(peaks[b], sums[b] * (kLargest / kLargestSum));
+  }
+  for (int b = 0; b < blocks; ++b) {
+    factors[b] = kLargest / std::max(peaks[b], 1e-20f);
+    scales[b] = 1 / (factors[b] * kTileScale);
+  }
+  const auto rounded = [](float value) { return static_cast<int>(value + 32768.5f) - 32768; };
+  const int half = channels / 2 * blocks;
+  for (int slot = 0; slot < kSlots; ++slot, spectra += half) {
+    for (int pair = 0; pair < channels / 2; ++pair, spectra += blocks, out += blocks) {
+      for (int b = 0; b < blocks; ++b)
+        out[b] =
+            rounded(spectra[half + b] * factors[b]) * 65536 + (rounded(spectra[b] * factors[b]) & 0xffff);
+    }
+  }
+}
 
 }  // namespace
 
@@ -37,7 +69,9 @@ FilterBank::FilterBank(const std::vector<Cells>& filters) {
   const int count = static_cast<int>(blocks_.size());
   first_block_.push_back(count);
   lanes_ = round_up(count, kFilterGroup / 2);
-  spectra_ = Buffer(static_cast<std::size_t>(lanes_) * kSlots * channels_);
+  spectra_.resize(static_cast<std::size_t>(lanes_) * kSlots * channels_ / 2);
+  scales_.resize(lanes_);
+  const Buffer unrounded(static_cast<std::size_t>(kFilterGroup) * kSlots * channels_);
 
   for (int first = 0; first < lanes_; first += kFilterGroup) {
     const int group = std::min(kFilterGroup, lanes_ - first);
@@ -52,9 +86,11 @@ FilterBank::FilterBank(const std::vector<Cells>& filters) {
           }
         }
       }
-      float* out = spectra_.data() + static_cast<std::size_t>(first) * kSlots * channels_ + channel * group;
-      block_spectrum(packed_cells(weights, kBlock, kBlock, group), out, channels_ * group);
+      block_spectrum(packed_cells(weights, kBlock, kBlock, group), unrounded.data() + channel * group,
+                     channels_ * group);
     }
+    round_spectra(unrounded.data(), channels_, group,
+                  &spectra_[static_cast<std::size_t>(first) * kSlots * channels_ / 2], &scales_[first]);
   }
 }
 
@@ -75,8 +111,9 @@ FilterBank::Responses FilterBank::correlate(const Cells& cells, int overhang) co
   responses.plane_stride_ = ((overhang + rows) * responses.stride_ + 31) / 32 * 32 + 16;
   responses.memory_ = Buffer(lanes_ * responses.plane_stride_);
 
-  const Buffer tiles(static_cast<std::size_t>(kBatch) * kSlots * channels_),
-      products(kBatch * kSlots * kFilterGroup);
+  const int pairs = channels_ / 2;
+  const Buffer scratch(static_cast<std::size_t>(kBatch) * kSlots * (pairs + kFilterGroup));
+  auto *tiles = reinterpret_cast<ChannelPair*>(scratch.data()), *products = tiles + kBatch * kSlots * pairs;
   Buffer edge;
   const auto tile_x = [&](int tile) { return tile % tile_cols * kTileResponses - lead; };
   const auto tile_y = [&](int tile) { return tile / tile_cols * kTileResponses - lead; };
@@ -85,15 +122,14 @@ FilterBank::Responses FilterBank::correlate(const Cells& cells, int overhang) co
     const int count = std::min(kBatch, tile_rows * tile_cols - start);
     for (int t = 0; t < count; ++t) {
       tile_spectrum(view_cells(cells, Rect{tile_x(start + t), tile_y(start + t), kTile, kTile}, edge),
-                    tiles.data() + t * kSlots * channels_);
+                    tiles + t * kSlots * pairs);
     }
     for (int first = 0; first < lanes_; first += kFilterGroup) {
       const int group = std::min(kFilterGroup, lanes_ - first);
-      multiply_spectra(tiles.data(), count, channels_,
-                       spectra_.data() + static_cast<std::size_t>(first) * kSlots * channels_, group,
-                       products.data());
+      multiply_spectra(tiles, count, pairs, &spectra_[static_cast<std::size_t>(first) * kSlots * pairs],
+                       group, products);
       for (int t = 0; t < count; ++t) {
-        tile_responses(products.data() + t * kSlots * group, group,
+        tile_responses(products + t * kSlots * group, &scales_[first], group,
                        responses.at(first, tile_x(start + t), tile_y(start + t)), responses.stride_,
                        responses.plane_stride_);
       }

@@ -1,6 +1,7 @@
 // Correlation of many filters with a whole feature map.
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "base/buffer.hpp"
@@ -18,9 +19,12 @@ struct ScoreMap {
 };
 
 /// Filters of any size with one number of channels, held as the spectra of their 6x6 blocks. Nothing
-/// here depends on the size of a map.
+/// here depends on the size of a map. Channels come in multiples of 16, and features lie from -1 to 1.
 class FilterBank {
  public:
+  /// On HOG, rounding moves a response by under this times its filter's norm: seven standard deviations.
+  static constexpr float kError = 2e-3f;
+
   explicit FilterBank(const std::vector<Cells>& filters);
 
   class Responses {
@@ -51,8 +55,9 @@ class FilterBank {
 
   int channels_ = 0, lanes_ = 0;
   std::vector<Block> blocks_;
-  std::vector<int> first_block_;  ///< Of each filter, and one past the last.
-  Buffer spectra_;
+  std::vector<int> first_block_;       ///< Of each filter, and one past the last.
+  std::vector<std::int32_t> spectra_;  ///< [group][slot][pair of channels][block]
+  std::vector<float> scales_;          ///< For each block, from an integer product to a response.
 };
 
 }  // namespace partloop

@@ -1,17 +1,19 @@
 #include "detect/kernels.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "partloop/runtime.hpp"
 
 namespace partloop {
 namespace {
 
-FeatureMap with_whole_vectors(const Cells& cells) {
-  FeatureMap map(cells.rows, cells.cols, round_up(cells.channels, kChannelMultiple));
+FeatureMap with_whole_vectors(const Cells& cells, float scale) {
+  FeatureMap map(cells.rows, cells.cols, round_up(cells.channels, 2 * kChannelMultiple));
   float* out = map.memory.data();
   for (int at = 0; at < cells.rows * cells.cols; ++at) {
-    out = std::copy_n(cell_at(cells, at % cells.cols, at / cells.cols), cells.channels, out);
+    const float* cell = cell_at(cells, at % cells.cols, at / cells.cols);
+    out = std::transform(cell, cell + cells.channels, out, [&](float value) { return scale * value; });
     out = std::fill_n(out, map.cells.channels - cells.channels, 0.f);
   }
   return map;
@@ -28,18 +30,21 @@ void correlate_directly(const Cells& cells, const Cells& filter, const Plane& ou
 }  // namespace
 
 std::vector<ScoreMap> correlate_inside(const Cells& cells, const std::vector<Cells>& filters, bool direct) {
+  // A filter bank takes features from -1 to 1.
+  float peak = 1;
+  for (std::size_t i = 0; i < size_of(cells); ++i) peak = std::max(peak, std::abs(cells.data[i]));
   std::vector<FeatureMap> padded;
   std::vector<Cells> views;
   std::vector<ScoreMap> maps;
   for (const Cells& filter : filters) {
     if (filter.channels != cells.channels || size_of(filter) == 0)
       throw Error("a filter is empty or has other channels than the features");
-    views.push_back(padded.emplace_back(with_whole_vectors(filter)).cells);
+    views.push_back(padded.emplace_back(with_whole_vectors(filter, peak)).cells);
     maps.emplace_back(std::max(0, cells.rows - filter.rows + 1), std::max(0, cells.cols - filter.cols + 1),
                       0.f);
   }
   if (filters.empty()) return maps;
-  const FeatureMap map = with_whole_vectors(cells);
+  const FeatureMap map = with_whole_vectors(cells, 1 / peak);
   if (direct) {
     for (std::size_t f = 0; f < maps.size(); ++f) correlate_directly(map.cells, views[f], maps[f].plane);
     return maps;

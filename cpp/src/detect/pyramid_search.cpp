@@ -45,6 +45,7 @@ class PyramidScanner : public Scanner {
       float squares = dot(component.root, cells_of(component.root));
       for (const Part& part : component.parts) squares += dot(part.filter, cells_of(part.filter));
       norms.push_back(std::sqrt(squares));
+      largest_norm = std::max(largest_norm, norms.back());
     }
   }
 
@@ -63,6 +64,7 @@ class PyramidScanner : public Scanner {
   const Category& category;
   /// The L2 norm of each component's weights, which bounds how fast its score changes with the features.
   std::vector<float> norms;
+  float largest_norm = 0;
 
  private:
   mutable std::mutex mutex_;
@@ -98,8 +100,7 @@ class PyramidSearch : public Search {
     const int interval = features.pyramid.shape().interval;
     const int stride =
         query.effort == Effort::kFull ? 1 : std::max<int>(1, std::lround(plan.octaves * interval));
-    const float widest =
-        stride == 1 ? 0 : plan.slack(*std::max_element(scanner_.norms.begin(), scanner_.norms.end()));
+    const float widest = stride == 1 ? 0 : plan.slack(scanner_.largest_norm);
 
     // Each kind of component has the coarse levels that it would have alone.
     const int with_parts = std::min(end_, finest_level(query.smallest) + interval);
@@ -127,6 +128,8 @@ class PyramidSearch : public Search {
     found.push_back(above(windows, std::max(query.threshold, threshold - widest)));
     return joined(std::move(found));
   }
+
+  float scan_error() const override { return FilterBank::kError * scanner_.largest_norm; }
 
   std::vector<Window> overlapping(const Box& target, float min_iou) const override {
     // A window may hang over the photo's edge, but before clipping it must still reach this share of

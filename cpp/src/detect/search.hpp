@@ -62,13 +62,15 @@ struct Query {
   bool admits(const Box& box) const;
 };
 
-/// One category's windows in one photo. Every score that it reports is computed in full.
+/// One category's windows in one photo. Every score that it reports includes all the filters.
 class Search {
  public:
   Search(const Category& category, const PhotoFeatures& features) : category(category), features(features) {}
   virtual ~Search() = default;
 
   virtual std::vector<Window> scan(const Query& query) const = 0;
+  /// The most that rounding moves a score of `scan`. Those of `best_of` are unrounded.
+  virtual float scan_error() const { return 0; }
   /// The windows whose IoU with `box` is at least `min_iou`, not yet scored.
   virtual std::vector<Window> overlapping(const Box& box, float min_iou) const = 0;
   /// The best of some windows, of which there is at least one.

@@ -1,5 +1,9 @@
 #include "detect/spectrum.kernel.hpp"
 
+#if defined(__SSE2__)
+#include <immintrin.h>
+#endif
+
 #include "simd/vec.hpp"
 
 namespace partloop::PARTLOOP_TARGET {
@@ -97,18 +101,32 @@ PARTLOOP_INLINE void visit_spectrum(const Cells& cells, int channel, Real real, 
   }
 }
 
+// Each lane holds two 16-bit integers. Returns the dot product of each lane's pairs.
+PARTLOOP_INLINE IntVec dot_pairs(IntVec a, IntVec b) {
+#if defined(__AVX2__)
+  return (IntVec)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#elif defined(__SSE2__)
+  return (IntVec)_mm_madd_epi16((__m128i)a, (__m128i)b);
+#else
+  const auto low = [](IntVec pairs) { return ((pairs & 0xffff) ^ 0x8000) - 0x8000; };
+  return low(a) * low(b) + (a >> 16) * (b >> 16);
+#endif
+}
+
 template <int kTiles, int kVectors>
-PARTLOOP_INLINE void multiply_slot(const float* tiles, int channels, const float* group, int filters,
-                                   float* out) {
-  Vec sums[kTiles][kVectors] = {};
-  const std::ptrdiff_t tile_stride = kSlots * channels;
-#pragma GCC unroll 4
-  for (int c = 0; c < channels; ++c) {
-    Vec weights[kVectors];
-    PARTLOOP_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] = load(group + c * filters + v * kLanes);
+PARTLOOP_INLINE void multiply_slot(const ChannelPair* tiles, int pairs, const ChannelPair* group, int filters,
+                                   std::int32_t* out) {
+  IntVec sums[kTiles][kVectors] = {};
+  const std::ptrdiff_t tile_stride = kSlots * pairs;
+  // Unrolled, the compiler would reorder the integer sums and run out of registers.
+#pragma GCC unroll 1
+  for (int p = 0; p < pairs; ++p) {
+    IntVec weights[kVectors];
+    PARTLOOP_UNROLL for (int v = 0; v < kVectors; ++v) weights[v] =
+        load<IntVec>(group + p * filters + v * kLanes);
     PARTLOOP_UNROLL for (int t = 0; t < kTiles; ++t) {
-      const Vec value = splat(tiles[t * tile_stride + c]);
-      PARTLOOP_UNROLL for (int v = 0; v < kVectors; ++v) sums[t][v] += value * weights[v];
+      const IntVec value = tiles[t * tile_stride + p] - IntVec{};
+      PARTLOOP_UNROLL for (int v = 0; v < kVectors; ++v) sums[t][v] += dot_pairs(value, weights[v]);
     }
   }
   PARTLOOP_UNROLL for (int t = 0; t < kTiles; ++t) {
@@ -119,45 +137,55 @@ PARTLOOP_INLINE void multiply_slot(const float* tiles, int channels, const float
 
 // One slot of `count` tiles, kTiles at a time and then the rest.
 template <int kTiles, int kFilters>
-PARTLOOP_INLINE void multiply_tiles(const float* tiles, int count, int channels, const float* group,
-                                    float* out) {
+PARTLOOP_INLINE void multiply_tiles(const ChannelPair* tiles, int count, int pairs, const ChannelPair* group,
+                                    std::int32_t* out) {
   constexpr int kVectors = kFilters > kLanes ? 2 : 1;
   for (; count >= kTiles; count -= kTiles) {
     for (int f = 0; f < kFilters; f += kVectors * kLanes) {
-      multiply_slot<kTiles, kVectors>(tiles, channels, group + f, kFilters, out + f);
+      multiply_slot<kTiles, kVectors>(tiles, pairs, group + f, kFilters, out + f);
     }
-    tiles += kTiles * kSlots * channels;
+    tiles += kTiles * kSlots * pairs;
     out += kTiles * kSlots * kFilters;
   }
   if constexpr (kTiles > 1) {
-    if (count > 0) multiply_tiles<kTiles - 1, kFilters>(tiles, count, channels, group, out);
+    if (count > 0) multiply_tiles<kTiles - 1, kFilters>(tiles, count, pairs, group, out);
   }
 }
 
-template <int kFilters, int kChannels>
-void multiply_group(const float* tiles, int count, int any_channels, const float* group, float* out) {
-  const int channels = kChannels ? kChannels : any_channels;
+template <int kFilters, int kPairs>
+void multiply_group(const ChannelPair* tiles, int count, int any_pairs, const ChannelPair* group,
+                    std::int32_t* out) {
+  const int pairs = kPairs ? kPairs : any_pairs;
   for (int slot = 0; slot < kSlots; ++slot) {
-    multiply_tiles<6, kFilters>(tiles + slot * channels, count, channels, group + slot * channels * kFilters,
+    multiply_tiles<6, kFilters>(tiles + slot * pairs, count, pairs, group + slot * pairs * kFilters,
                                 out + slot * kFilters);
   }
 }
 
+// Writes the slots of some channels to the low or the high halves of their pairs, the low ones first.
+template <bool kHigh>
+void write_halves(const Cells& tile, int pair, ChannelPair* out) {
+  using BitVec = std::uint32_t __attribute__((vector_size(sizeof(Vec))));
+  const int pairs = tile.channels / 2;
+  const auto put = [&](Vec value) {
+    // Adding 1.5 * 2^23 leaves the nearest integer in a float's low bits.
+    const BitVec rounded = (BitVec)(value * kTileScale + 12582912.f);
+    store(out, kHigh ? load<BitVec>(out) | rounded << 16 : rounded & 0xffff);
+    out += pairs;
+  };
+  visit_spectrum<kTile>(tile, kHigh ? pair + pairs : pair, put, [&](Vec re, Vec im) {
+    put(re + im);
+    put(re);
+    put(im);
+  });
+}
+
 }  // namespace
 
-void tile_spectrum(const Cells& tile, float* out) {
-  const int channels = tile.channels;
-  for (int channel = 0; channel < channels; channel += kLanes) {
-    float* slot = out + channel;
-    const auto put = [&](Vec value) {
-      store(slot, value);
-      slot += channels;
-    };
-    visit_spectrum<kTile>(tile, channel, put, [&](Vec re, Vec im) {
-      put(re + im);
-      put(re);
-      put(im);
-    });
+void tile_spectrum(const Cells& tile, ChannelPair* out) {
+  for (int pair = 0; pair < tile.channels / 2; pair += kLanes) {
+    write_halves<false>(tile, pair, out + pair);
+    write_halves<true>(tile, pair, out + pair);
   }
 }
 
@@ -177,22 +205,23 @@ void block_spectrum(const Cells& block, float* out, std::ptrdiff_t stride) {
   }
 }
 
-void multiply_spectra(const float* tiles, int count, int channels, const float* group, int filters,
-                      float* out) {
+void multiply_spectra(const ChannelPair* tiles, int count, int pairs, const ChannelPair* group, int filters,
+                      std::int32_t* out) {
   // With HOG's channel count known at compile time, every address is a constant offset.
+  constexpr int kHog = kHogChannels / 2;
   const auto multiply =
       filters == kFilterGroup
-          ? (channels == 32 ? multiply_group<kFilterGroup, 32> : multiply_group<kFilterGroup, 0>)
-          : (channels == 32 ? multiply_group<kFilterGroup / 2, 32> : multiply_group<kFilterGroup / 2, 0>);
-  multiply(tiles, count, channels, group, out);
+          ? (pairs == kHog ? multiply_group<kFilterGroup, kHog> : multiply_group<kFilterGroup, 0>)
+          : (pairs == kHog ? multiply_group<kFilterGroup / 2, kHog> : multiply_group<kFilterGroup / 2, 0>);
+  multiply(tiles, count, pairs, group, out);
 }
 
-void tile_responses(const float* product, int filters, float* out, std::ptrdiff_t stride,
-                    std::ptrdiff_t plane_stride) {
+void tile_responses(const std::int32_t* product, const float* scales, int filters, float* out,
+                    std::ptrdiff_t stride, std::ptrdiff_t plane_stride) {
   for (int filter = 0; filter < filters; filter += kLanes) {
-    const float* slot = product + filter;
+    const std::int32_t* slot = product + filter;
     const auto real = [&] {
-      const Vec value = load(slot);
+      const Vec value = __builtin_convertvector(load<IntVec>(slot), Vec);
       slot += filters;
       return value;
     };
@@ -233,7 +262,8 @@ void tile_responses(const float* product, int filters, float* out, std::ptrdiff_
     for (int y = 0; y < kTileResponses; ++y) {
       Vec row[kTile];
       transposed_fft<kTile>(rows[y], row, 1);
-      PARTLOOP_UNROLL for (int x = kTileResponses; x < kTile; ++x) row[x] = Vec{};
+      const Vec scale = load(scales + filter);
+      PARTLOOP_UNROLL for (int x = 0; x < kTile; ++x) row[x] = x < kTileResponses ? scale * row[x] : Vec{};
       PARTLOOP_UNROLL for (int x = 0; x < kTileResponses; x += kLanes) {
         transpose(row + x);
         PARTLOOP_UNROLL for (int i = 0; i < kLanes; ++i) {

@@ -46,6 +46,24 @@ Detection to_detection(const Search& search, const Window& window) {
   return detection;
 }
 
+// Removes and returns the best window that is not `skipped`. Where the next few score the same but for
+// rounding, their unrounded scores decide.
+template <class Skipped>
+std::optional<Window> pop_best(const Search& search, float error, BestFirst& queue, Skipped skipped) {
+  const std::size_t most_ties = error > 0 ? 4 : 1;
+  std::vector<Window> ties;
+  while (!queue.empty() && ties.size() < most_ties &&
+         (ties.empty() || queue.best().score >= ties[0].score - 2 * error)) {
+    if (const Window window = queue.pop(); !skipped(search.box(window))) ties.push_back(window);
+  }
+  if (ties.empty()) return {};
+  if (ties.size() == 1) return ties[0];
+  for (Window& window : ties) window = search.best_of({window});
+  std::sort(ties.begin(), ties.end(), worse);
+  std::for_each(ties.begin(), ties.end() - 1, [&](const Window& window) { queue.push(window); });
+  return ties.back();
+}
+
 std::vector<Detection> suppress(const Search& search, const Query& query, int top) {
   const Category& category = search.category;
   std::vector<Detection> kept;
@@ -56,19 +74,21 @@ std::vector<Detection> suppress(const Search& search, const Query& query, int to
       return suppresses(kept_boxes[i], box, category.max_iou, category.max_cover);
     });
   };
-  for (BestFirst queue(search.scan(query));
-       !queue.empty() && (top <= 0 || static_cast<int>(kept.size()) < top);) {
-    const Window window = queue.pop();
-    const Box box = search.box(window);
-    // Placing parts is the costly step, so it is skipped where it could not change the outcome.
+  // Placing parts is the costly step, so it is skipped where it could not change the outcome, and for a
+  // window below the threshold that nearly coincides with a suppressed one.
+  const auto is_skipped = [&](const Box& box) {
+    constexpr float kSameIou = 0.7f;
     const auto suppresses_it = [&](int i) {
       return surely_suppresses(category, query.effort, kept_boxes[i], box);
     };
-    if (!has_area(box) || kept_boxes.any_overlapping(box, min_cover, suppresses_it)) continue;
-    // Also skipped: a window below the threshold that nearly coincides with a suppressed one.
-    constexpr float kSameIou = 0.7f;
-    if (rejected.any_overlapping(box, kSameIou, [&](int i) { return iou(rejected[i], box) > kSameIou; }))
-      continue;
+    return !has_area(box) || kept_boxes.any_overlapping(box, min_cover, suppresses_it) ||
+           rejected.any_overlapping(box, kSameIou, [&](int i) { return iou(rejected[i], box) > kSameIou; });
+  };
+  const float error = query.effort == Effort::kRough ? 0 : search.scan_error();
+  for (BestFirst queue(search.scan(query)); top <= 0 || static_cast<int>(kept.size()) < top;) {
+    const std::optional<Window> best = pop_best(search, error, queue, is_skipped);
+    if (!best) break;
+    const Window& window = *best;
     check_interrupt();
     Detection detection = to_detection(search, window);
     if (std::isfinite(detection.score) && detection.box.area() >= query.min_size * query.min_size &&
@@ -76,7 +96,7 @@ std::vector<Detection> suppress(const Search& search, const Query& query, int to
       kept_boxes.add(detection.box);
       kept.push_back(std::move(detection));
     } else if (query.effort != Effort::kFull && window.score < category.threshold) {
-      rejected.add(box);
+      rejected.add(search.box(window));
     }
   }
   return kept;
@@ -93,6 +113,11 @@ Window BestFirst::pop() {
   const Window best = heap_.back();
   heap_.pop_back();
   return best;
+}
+
+void BestFirst::push(const Window& window) {
+  heap_.push_back(window);
+  std::push_heap(heap_.begin(), heap_.end(), worse);
 }
 
 bool suppresses(const Box& stronger, const Box& weaker, float max_iou, float max_cover) {
@@ -141,6 +166,8 @@ std::vector<float> regression_inputs(const Box& box, const WindowFeatures& windo
 std::vector<Detection> find(const Search& search, Query query) {
   if (search.category.grid.neck) return find_and_refine(search, query);
   const int top = query.top;
+  const float threshold = query.threshold;
+  query.threshold -= search.scan_error();
   auto found = suppress(search, query, top);
   // The scan counts distinct windows before regression, which can leave too few after it.
   if (query.effort == Effort::kDefault && query.threshold == kNoThreshold &&
@@ -148,7 +175,7 @@ std::vector<Detection> find(const Search& search, Query query) {
     query.top = 4 * std::min(top, 1 << 20);
     found = suppress(search, query, top);
   }
-  const auto below = [&](const Detection& detection) { return detection.score < query.threshold; };
+  const auto below = [&](const Detection& detection) { return detection.score < threshold; };
   found.erase(std::remove_if(found.begin(), found.end(), below), found.end());
   return found;
 }

@@ -11,7 +11,9 @@ class BestFirst {
  public:
   explicit BestFirst(std::vector<Window> windows);
   bool empty() const { return heap_.empty(); }
+  const Window& best() const { return heap_.front(); }
   Window pop();
+  void push(const Window& window);
 
  private:
   std::vector<Window> heap_;
