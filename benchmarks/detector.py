@@ -4,7 +4,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from benchmarks import ffld2
 from benchmarks.detector_tools import (
     THRESHOLD,
     best_time,
+    cpu_time,
     cyclist,
     data,
     fresh_detection,
@@ -32,28 +33,37 @@ SEARCHES = {"Exact": True, "Default": False}
 
 
 def paths(model, pixels):
+    """NumPy and FFLD2 both score every window, so only the exact search is compared like for like."""
+
+    def least(work, repeats=20):
+        return min(cpu_time(work)[0] for _ in range(repeats))
+
     peer = ffld2.time_detection(pixels, 7)
-    slow = min(timed(detection.detect, pixels, model.category("bicycle"), THRESHOLD)[0] for _ in range(2))
-    cases = [
-        ("Pyramid", partial(_core.pyramid, pixels), best_time(features.pyramid, pixels), peer.get("pyramid"))
-    ]
-    for name, exact in SEARCHES.items():
-        detect = partial(model.detect, pixels, THRESHOLD, exact)
-        cases.append((f"{name} detection", detect, slow, peer.get("detection")))
-    for name, work, numpy, theirs in cases:
+    exact, default = (partial(model.detect, pixels, THRESHOLD, each, threads=1) for each in SEARCHES.values())
+    reference = partial(detection.detect, pixels, model.category("bicycle"), THRESHOLD)
+    pyramid = partial(_core.pyramid, pixels, threads=1)
+    for name, work, numpy, theirs in [
+        ("Pyramid", pyramid, least(partial(features.pyramid, pixels), 2), peer.get("pyramid")),
+        ("Exact detection", exact, least(reference, 2), peer.get("detection")),
+        ("Default detection, which skips windows", default, None, peer.get("detection")),
+    ]:
         with instruction_set("portable"):
-            portable = best_time(work, threads=1)
-        one, two = (best_time(work, threads=threads) for threads in (1, 2))
-        times = map(ms, (numpy, theirs, portable, one, two))
-        yield name, *times, ratio(numpy, one), ratio(theirs, one), f"{one / two:.2f}x"
+            portable = least(work, 5)
+        ours = least(work)
+        yield name, *map(ms, (numpy, theirs, portable, ours)), ratio(numpy, ours), ratio(theirs, ours)
 
 
-def batches(model, pixels):
-    photos = [pixels] * 16
-    for name, exact in SEARCHES.items():
-        many = partial(model.detect_many, photos, threshold=THRESHOLD, exact=exact)
-        one, two = (best_time(lambda n, many=many: list(many(threads=n)), n) / len(photos) for n in (1, 2))
-        yield name, ms(one), ms(two), f"{one / two:.2f}x"
+def two_threads(model, pixels):
+    def one_photo(exact, threads):
+        return best_time(model.detect, pixels, THRESHOLD, exact, threads=threads)
+
+    def batch(exact, threads):
+        many = partial(model.detect_many, [pixels] * 16, threshold=THRESHOLD, exact=exact, threads=threads)
+        return best_time(lambda: list(many())) / 16
+
+    for (name, exact), (work, seconds) in product(SEARCHES.items(), [("one", one_photo), ("16", batch)]):
+        one, two = seconds(exact, 1), seconds(exact, 2)
+        yield name, work, ms(one), ms(two), f"{one / two:.2f}x"
 
 
 def menu(count):
@@ -119,24 +129,14 @@ def main():
     model, pixels, fastest = voc_model(), cyclist(), _core.instruction_set()
     with threadpool_limits(1, "blas"):
         table(
-            f"Milliseconds at 500x375: the bicycle model (54 filters), interval 10, threshold {THRESHOLD}.",
-            [
-                "Path",
-                "NumPy",
-                "FFLD2",
-                "portable",
-                fastest,
-                "2 threads",
-                "Against NumPy",
-                "Against FFLD2",
-                "2 against 1",
-            ],
+            f"CPU ms at 500x375: the bicycle model (54 filters), interval 10, threshold {THRESHOLD}.",
+            ["Path", "NumPy", "FFLD2", "portable", fastest, "Against NumPy", "Against FFLD2"],
             paths(model, pixels),
         )
     table(
-        "Milliseconds a photo in a batch of 16.",
-        ["Search", "1 thread", "2 threads", "2 against 1"],
-        batches(model, pixels),
+        "Milliseconds a photo.",
+        ["Search", "Photos", "1 thread", "2 threads", "2 against 1"],
+        two_threads(model, pixels),
     )
     table(
         "Milliseconds for several categories at once, on one thread.",

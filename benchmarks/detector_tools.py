@@ -51,6 +51,13 @@ def best_time(function, *arguments, **options):
     return min(times)
 
 
+def cpu_time(function, *arguments, **options):
+    """The CPU seconds that one call takes, and its result. Other processes hardly change them."""
+    start = time.process_time()
+    result = function(*arguments, **options)
+    return time.process_time() - start, result
+
+
 @contextmanager
 def instruction_set(name):
     before = _core.instruction_set()

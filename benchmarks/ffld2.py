@@ -1,7 +1,7 @@
 """Runs FFLD2 (Dubout and Fleuret) for comparison. It is AGPL, so it is a separate program that you supply.
 
 Build it at -O3 with AVX2, FMA and single-precision FFTW, on one thread, with a `main` that answers two calls.
-Photos are binary PPM files. Times are in seconds, and leave out decoding, FFT planning and, for detection,
+Photos are binary PPM files. Times are in CPU seconds, and leave out decoding, FFT planning and, for detection,
 the transforms of the filters.
 
 PROGRAM time PHOTO REPEATS

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from benchmarks import ffld2
-from benchmarks.detector_tools import dishes, instruction_set, table, timed
+from benchmarks.detector_tools import cpu_time, dishes, instruction_set, table, timed
 from PIL import Image
 
 from partloop.data.labels import Labels
@@ -42,39 +42,47 @@ def chosen(labels, dish, options):
 
 
 def rows(training, test, dish, options):
-    def ap(fitted):
-        return f"{evaluate(fitted.model, test).mean.ap50:.3f}"
+    """Every fit has a new trainer, and so computes its photos' features itself."""
 
-    cold, fitted = timed(Trainer("hog", threads=1).fit, training)
+    def fit(labels=training, seed=0, **start):
+        seconds, fitted = cpu_time(Trainer("hog", threads=1, seed=seed).fit, labels, **start)
+        return seconds, fitted.model
 
-    def row(name, seconds, accuracy):
-        return dish, name, f"{seconds:.1f}", f"{seconds / cold:.2f}", accuracy
+    def ap(model):
+        return evaluate(model, test, threads=1).mean.ap50
 
-    yield row("Cold, 1 thread", cold, ap(fitted))
-    seconds, fitted = timed(Trainer("hog", threads=2).fit, training)
-    yield row(f"Cold, 2 threads ({cold / seconds:.2f}x)", seconds, ap(fitted))
+    times, models = zip(*(fit(seed=seed) for seed in range(options.seeds)), strict=True)
+    cold, scores = np.mean(times), list(map(ap, models))
+
+    def row(name, seconds, score):
+        return dish, name, f"{seconds:.1f}", f"{seconds / cold:.2f}", "" if score is None else f"{score:.3f}"
+
+    for seed, (seconds, score) in enumerate(zip(times, scores, strict=True)):
+        yield row(f"Cold, seed {seed}", seconds, score)
+    yield row("Cold, the mean", cold, np.mean(scores))
     with instruction_set("portable"):
-        seconds, fitted = timed(Trainer("hog", threads=1).fit, training)
-    yield row("Cold, 1 thread, portable", seconds, ap(fitted))
-
-    trainer = Trainer("hog", threads=1)
-    earlier = trainer.fit(Labels([dish], training.photos[: round(len(training.photos) / 1.1)])).model
-    seconds, fitted = timed(trainer.fit, training, warm_start=earlier)
-    yield row("Warm after 10% more labels, 1 thread", seconds, ap(fitted))
+        seconds, model = fit()
+    yield row("Cold, seed 0, portable", seconds, ap(model))
+    _, earlier = fit(Labels([dish], training.photos[: round(len(training.photos) / 1.1)]))
+    seconds, model = fit(warm_start=earlier)
+    yield row("Warm after 10% more labels", seconds, ap(model))
+    one, two = (timed(Trainer("hog", threads=threads).fit, training)[0] for threads in (1, 2))
+    yield row(f"Cold, by the clock on 2 threads ({one / two:.2f}x)", two, None)
     if not options.train_ffld2:
         return
     try:
         seconds, found = ffld2.train(training, test, dish, options.stop_after)
     except subprocess.TimeoutExpired:
-        yield row("FFLD2, 1 thread, stopped unfinished", options.stop_after, "")
+        yield row("FFLD2, stopped unfinished", options.stop_after, None)
     else:
-        yield row("FFLD2, 1 thread", seconds, f"{score_detections(found, test, {dish: 0}).mean.ap50:.3f}")
+        yield row("FFLD2", seconds, score_detections(found, test, {dish: 0}).mean.ap50)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dishes", nargs="*", default=["hamburger"])
     parser.add_argument("--positives", type=int, help="default: all")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--negatives", type=int, default=150)
     parser.add_argument(
         "--train-ffld2", action="store_true", help=f"train ${ffld2.VARIABLE} too: some 20 minutes a dish"
@@ -91,7 +99,7 @@ def main():
             training = shrunk(chosen(search, dish, options), dish, folder)
             table(
                 f"From {len(training.photos)} files to a model, with cross-validation; test photos shrunk.",
-                ["Dish", "Training", "Seconds", "Against cold", "Test AP"],
+                ["Dish", "Training", "CPU seconds", "Against cold", "Test AP50"],
                 rows(training, shrunk(test.photos, dish, folder), dish, options),
             )
 
