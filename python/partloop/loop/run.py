@@ -135,9 +135,9 @@ class Run:
                         break
                 finished = True
             finally:
-                if self._suggester:
-                    self._suggester.want({})
                 crowd.close(finished=finished)
+                if self._suggester:
+                    self._suggester.stop()
         if reason != _LATER:
             self._catch_up(with_bought=not self._settings.is_rehearsal)
         self._store.end_run(reason)

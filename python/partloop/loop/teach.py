@@ -19,11 +19,12 @@ def teach_unlabelled(
     """
     told = {(photo.name, category) for photo in labels.photos for category in photo.checked or ()}
     told.update(answered)
+    boxed = {one.category for photo in labels.photos for one in photo.annotations if not one.ignore}
     gaps = {
         photo.path: (photo, untold)
         for photo in photos
         if photo.path
-        if (untold := {one for one in labels.categories if (photo.name, one) not in told})
+        if (untold := {one for one in boxed if (photo.name, one) not in told})
     }
     if not gaps:
         return []

@@ -9,7 +9,7 @@ import numpy as np
 
 from partloop.backbone.open_vocabulary import OpenVocabulary
 from partloop.crowd.model.candidates import Candidates
-from partloop.crowd.model.correction import correct
+from partloop.crowd.model.correction import Vectors, correct
 from partloop.crowd.model.crowd import Wording
 from partloop.data.boxes import Box
 from partloop.data.labels import Key
@@ -17,6 +17,7 @@ from partloop.data.tasks import PhotoFile
 from partloop.errors import PartloopError
 
 log = logging.getLogger(__name__)
+_STOP_SECONDS = 5
 
 
 class Suggester:
@@ -29,6 +30,7 @@ class Suggester:
         self._wanted: list[tuple[Key, PhotoFile]] = []
         self._lock = threading.Lock()
         self._running = False
+        self._thread: threading.Thread | None = None
 
     def want(self, questions: Mapping[Key, PhotoFile]) -> None:
         """Replaces what is still to do. The questions are in the order in which they will be shown."""
@@ -36,7 +38,14 @@ class Suggester:
             self._wanted = [item for item in reversed([*questions.items()]) if item[0] not in self.boxes]
             if self._wanted and not self._running:
                 self._running = True
-                threading.Thread(target=self._work, name="suggestions", daemon=True).start()
+                self._thread = threading.Thread(target=self._work, name="suggestions", daemon=True)
+                self._thread.start()
+
+    def stop(self) -> None:
+        """Waits for the photo in hand, but not for a download."""
+        self.want({})
+        if self._thread:
+            self._thread.join(_STOP_SECONDS)
 
     def _next(self) -> tuple[Key, PhotoFile] | None:
         with self._lock:
@@ -51,7 +60,7 @@ class Suggester:
         except (PartloopError, OSError) as error:  # `_running` stays set, so it is not tried again.
             log.warning("No suggestions from the model: %s", error)
 
-    def _suggest(self, path: Path, size: tuple[int, int], queries: np.ndarray) -> tuple[Box, ...]:
+    def _suggest(self, path: Path, size: tuple[int, int], queries: Vectors) -> tuple[Box, ...]:
         candidates = Candidates.of(self._model.proposals([path], self._patches), queries)
         ((boxes, probabilities),) = correct(candidates, [*range(len(queries))], np.array([np.nan]), None)
         return tuple(map(tuple, (boxes[probabilities >= 0.5] * (size * 2)).tolist()))
