@@ -15,6 +15,13 @@ import partloop
 from partloop import _core
 
 THRESHOLD = -0.5
+# The training and the test labels.
+SETS = {
+    "few": ("dishes/few.json", "dishes/test.json"),
+    "dishes": ("dishes/search.json", "dishes/test.json"),
+    "kangaroos": ("kangaroos/train.json", "kangaroos/test.json"),
+    "cells": ("cells/train.json", "cells/test.json"),
+}
 
 
 def data(name):

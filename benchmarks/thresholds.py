@@ -6,7 +6,7 @@ from pathlib import PurePath
 from statistics import fmean
 
 import numpy as np
-from benchmarks.detector_accuracy import DRAWS, KINDS, PHOTOS_A_KEYWORD, sample
+from benchmarks.detector_accuracy import KINDS
 from benchmarks.detector_tools import data, dishes, table
 
 import partloop
@@ -19,6 +19,16 @@ from partloop.detector.matching import IGNORED, RIGHT, box_tables, match
 SETS = ("few-dishes", "all-dishes", "kangaroos", "cells")
 WANTED_PRECISIONS = (0.8, 0.95)
 CONFIDENT = (0.5, 0.8)
+PHOTOS_A_KEYWORD, DRAWS = 20, 3
+
+
+def sample(search, seed):
+    by_keyword = {}
+    for photo in np.random.default_rng(seed).permutation(search.photos):
+        by_keyword.setdefault(PurePath(photo.name).parent, []).append(photo)
+    return Labels(
+        search.categories, [photo for some in by_keyword.values() for photo in some[:PHOTOS_A_KEYWORD]]
+    )
 
 
 def training_sets(name):

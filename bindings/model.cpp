@@ -179,6 +179,15 @@ void bind_model(py::module_& module) {
             return Detector(std::move(model));
           },
           "thresholds"_a)
+      .def(
+          "with_class_names",
+          [](const Detector& self, std::vector<std::string> names) {
+            Model model = self.model();
+            model.class_names = std::move(names);
+            return Detector(std::move(model));
+          },
+          "names"_a)
+      .def_property_readonly("class_names", [](const Detector& self) { return self.model().class_names; })
       .def_property_readonly("rescored",
                              [](const Detector& self) { return !self.model().rescorings.empty(); })
       .def("to_bytes", [](const Detector& self) { return py::bytes(serialize(self.model())); })

@@ -82,7 +82,7 @@ struct Neck {
   std::vector<Reduction> reductions;  ///< For each of the backbone's maps, `grid` first.
   /// The first serves detection. The others serve cross-validation, and each saw half of the photos.
   std::array<EdgeHead, 3> heads;
-  /// For a warm start: the number of boxes that it was trained on, and digests of their photos.
+  /// The number of boxes that it was trained on and, for a warm start, digests of their photos.
   std::int32_t boxes = 0;
   std::vector<std::uint64_t> photos;
 };
@@ -144,6 +144,8 @@ struct Model {
   std::vector<Category> categories;
   /// Groups of categories whose detections rescore one another, in the categories' order.
   std::vector<context::Rescoring> rescorings{};
+  /// All names in the order of their class ids, those with no detector included. Empty: the categories'.
+  std::vector<std::string> class_names{};
 };
 
 /// The model's different necks. For each category, `indices` gets the place of its own, or -1.

@@ -60,6 +60,9 @@ std::array<Convolution, edge::kLayers> edge_convolutions(int inputs);
 /// The neck's edge channels, and one that is positive outside the photo.
 int edge_inputs(const Neck& neck);
 
+/// How many times the head looks at a box. One that saw few boxes drifts on a second look.
+inline int edge_passes(const Neck& neck) { return neck.boxes >= 100 ? 2 : 1; }
+
 /// A head of the right shape for the neck.
 EdgeHead zero_head(const Neck& neck);
 

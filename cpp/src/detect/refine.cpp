@@ -22,11 +22,16 @@ Detection refine(const Search& search, const Window& window, const EdgeHead& hea
   Detection detection;
   detection.box = search.box(window);
   float spread = kUnrefinedSpread;
-  if (window.score >= kLowestRefined && !head.layers.empty()) {
+  const bool refinable = window.score >= kLowestRefined && !head.layers.empty();
+  for (int done = 0; refinable && done < edge_passes(pass.neck); ++done) {
     pass.sample(features.maps, stretch(detection.box, 1.f / features.width, 1.f / features.height));
     pass.run(head);
     const Box moved = clip(moved_box(detection.box, pass), features.width, features.height);
-    if (has_area(moved)) detection.box = moved, spread = pass.spread;
+    if (!has_area(moved)) break;
+    // The result is the mean of the passes.
+    const auto add = [&](float& mean, float value) { mean += (value - mean) / (done + 1); };
+    for (const auto edge : {&Box::x1, &Box::y1, &Box::x2, &Box::y2}) add(detection.box.*edge, moved.*edge);
+    add(spread, pass.spread);
   }
   detection.score = window.score - kSpreadPenalty * spread;
   const Component& component = search.category.components[window.component];

@@ -166,6 +166,9 @@ void validate(const Model& model) {
       throw Error("the model has two categories named '" + category.name + "'");
     validate(category, model.features);
   }
+  const std::set<std::string> classes(model.class_names.begin(), model.class_names.end());
+  require(classes.empty() || std::includes(classes.begin(), classes.end(), names.begin(), names.end()),
+          "a category has no class id");
   int next = 0;
   for (const context::Rescoring& rescoring : model.rescorings) {
     validate(rescoring);

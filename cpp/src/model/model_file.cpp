@@ -70,6 +70,7 @@ void sections(AnyModel& model, Visit section) {
     }
   });
   section("necks", Need::kRequired, model.features != Features::kHog, [&](auto& io) { necks(io, model); });
+  section("classes", Need::kOptional, !model.class_names.empty(), [&](auto& io) { io(model.class_names); });
   section("validation", Need::kOptional, true, [&](auto& io) {
     for (auto& category : model.categories) io(category.validation);
   });

@@ -80,7 +80,7 @@ void EdgeGradient::back_through_profiles(const EdgePass& pass) {
 }
 
 float EdgeGradient::add(const EdgePass& pass, const std::array<float, 4>& targets) {
-  constexpr float kCrossEntropyShare = 0.05f;
+  constexpr float kCrossEntropyShare = 0.08f;
   for (auto& deltas : deltas_) std::fill(deltas.begin(), deltas.end(), 0.f);
   std::fill(profile_deltas_.begin(), profile_deltas_.end(), 0.f);
   float loss = 0;

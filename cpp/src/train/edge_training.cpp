@@ -73,7 +73,7 @@ EdgeHead random_head(const Neck& neck, Random& random) {
 
 // A box such as the search might give for this object.
 Box jittered(const Box& box, Random& random) {
-  constexpr float kDeviation = 0.11f, kLargest = 0.35f;
+  constexpr float kDeviation = 0.135f, kLargest = 0.35f;
   const float deviation = kDeviation * (0.3f + 1.1f * random.uniform());
   const auto move = [&](float side) {
     return side * std::clamp(deviation * random.normal(), -kLargest, kLargest);
@@ -122,7 +122,7 @@ void add_sample(const Examples& examples, const EdgeHead& head, EdgePass& pass, 
 // AdamW (Loshchilov and Hutter 2019), with a rate that rises briefly and then falls to zero.
 void optimise(const Neck& neck, const Examples& examples, int steps, int threads, Random& random,
               EdgeHead& head, const std::function<void()>& after_step) {
-  constexpr float kRate = 6e-3f, kDecay = 0.05f, kMomentum = 0.9f, kSquareMomentum = 0.98f, kWarmUp = 20;
+  constexpr float kRate = 0.01f, kDecay = 0.05f, kMomentum = 0.9f, kSquareMomentum = 0.98f, kWarmUp = 20;
   std::vector<EdgePass> passes(kBatchParts, EdgePass(neck));
   std::vector<EdgeGradient> gradients(kBatchParts, EdgeGradient(neck));
   EdgeHead means = zero_head(neck), squares = means;
@@ -166,7 +166,7 @@ Neck with_edge_heads(Neck neck, const std::vector<TrainingPhoto>& photos, const 
                      const TrainOptions& options, FeatureStore& store) {
   const int boxes = neck.boxes;
   const auto examples = gather_examples(neck, photos, load, options, store);
-  const int steps = static_cast<int>(std::min({50 * std::sqrt(1.0 * boxes), 6.0 * boxes, 2500.0}));
+  const int steps = static_cast<int>(std::min({45 * std::sqrt(1.0 * boxes), 6.0 * boxes, 2500.0}));
   const int half_steps = steps / 3;
   double done = 0;
   const auto report = [&] {

@@ -90,7 +90,7 @@ Job::Job(const Encoding& encoding, const Category& category, const std::vector<T
                       " of its boxes are large and regular enough to learn from, and " +
                       std::to_string(kFewestBoxes) + " are needed");
   }
-  cost_factor = static_cast<float>(std::pow(originals / examples, 0.6));
+  cost_factor = static_cast<float>(std::pow(originals / examples, 0.3));
   shuffle_into_folds();
   fit_threads(category.name, working_bytes);
   store.begin_job();

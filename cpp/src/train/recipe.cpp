@@ -60,7 +60,6 @@ Recipe deep_recipe() {
 
 Recipe fast_recipe() {
   Recipe recipe = deep_recipe();
-  recipe.positive_iou = 0.7f;
   recipe.negative_iou = 0.4f;
   recipe.parts = 0;
   return recipe;

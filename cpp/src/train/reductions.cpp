@@ -112,7 +112,6 @@ struct Role {
 
 // The coarsest map says most about the category. Those finer than the grid serve only the edges.
 std::vector<Role> assign_roles(const std::vector<Cells>& maps, int categories) {
-  const int width = categories > 8 ? 2 : 1;
   const auto cells = [](const Cells& map) { return map.rows * map.cols; };
   const auto coarsest = std::min_element(maps.begin(), maps.end(),
                                          [&](const Cells& a, const Cells& b) { return cells(a) < cells(b); });
@@ -120,8 +119,8 @@ std::vector<Role> assign_roles(const std::vector<Cells>& maps, int categories) {
   if (coarsest == maps.begin()) {
     roles[0] = {categories > 1 ? 255 : 127, 64, 1};
   } else {
-    roles[0] = {32 * width, 16, 0.3f};
-    roles[coarsest - maps.begin()] = {96 * width - 1, 32, 0.7f};
+    roles[0] = {96, 16, 0.3f};
+    roles[coarsest - maps.begin()] = {categories > 8 ? 351 : 223, 32, 0.7f};
   }
   return roles;
 }

@@ -60,7 +60,7 @@ def crowds(examples: Sequence[Example], names: Sequence[str]) -> list[Example]:
 
     Where training shows objects alone, nothing else teaches that the gap between two is not one.
     """
-    made = []
+    made: list[Example] = []
     measured = sorted((example for example in examples if example.is_measured), key=lambda one: one.key)
     for name in names[:_MOST_CROWDS]:
         transforms = ((example, _crowd_transform(example, name)) for example in measured)

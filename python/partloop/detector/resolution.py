@@ -7,7 +7,7 @@ import numpy as np
 from partloop.data.labels import LabelledPhoto
 
 # Few and far apart, so that features stay in the cache as labels accumulate.
-RESOLUTIONS = {"deep": (256, 576, 1024, 1600), "fast": (576, 1152, 1600)}
+RESOLUTIONS = {"deep": (256, 576, 1024, 1600), "fast": (576, 900, 1296)}
 _PATCHES_ACROSS = 3.4
 
 

@@ -50,7 +50,8 @@ class Transform:
         image = image.resize(
             size, Image.Resampling.BILINEAR, (x1 + border, y1 + border, x2 + border, y2 + border)
         )
-        return np.tile(ImageOps.mirror(image) if self.mirror else image, (self.repeats, self.repeats, 1))
+        copy: NDArray[np.uint8] = np.asarray(ImageOps.mirror(image) if self.mirror else image)
+        return np.tile(copy, (self.repeats, self.repeats, 1))
 
     def annotations(self, items: list[Annotation], width: int, height: int) -> list[Annotation]:
         """Those that show in the copy of a photo of this size, in the copy's pixels."""
