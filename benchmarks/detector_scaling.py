@@ -65,7 +65,7 @@ def crowd(folder, side, count):
 
 
 def crowds(photos=2):
-    for side in (10, 32):
+    for side in (8, 24):
         with tempfile.TemporaryDirectory() as folder:
             seconds, _ = cpu_time(partloop.train, crowd(folder, side, photos), "hog", threads=1)
         yield f"{side**2:,}", f"{seconds:.1f}", ms(seconds / photos / side**2)
