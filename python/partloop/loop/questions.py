@@ -35,6 +35,9 @@ SMALL_ROUNDS = 2
 """With sheets, the estimates of this many first rounds rest on too few photos to set a record."""
 _FEWEST_POSITIVES = 5
 """With fewer, there is no detector worth confirming, and a round draws as many as the first did."""
+_FEWEST_CONFIRMED = 8
+_MOST_DRAWN = 15
+"""With sheets, a round draws on no more of a category's photos than this, or a quarter of its candidates."""
 _FEWEST_TILES = 6
 _ON_A_SHEET = 5
 """The categories that a sheet covers, of a project with many."""
@@ -140,6 +143,8 @@ class Questions:
         """How many of a category's photos to draw. With sheets it is few at first, and grows."""
         settings, begun = self._settings, self._tally.begun.get(category)
         usual = math.ceil(settings.candidates / 2)
+        if asks_sheets(settings, self._crowd):
+            usual = min(usual, max(_MOST_DRAWN, usual // 2))
         if begun is None:
             return settings.first
         if not self._can_confirm(self._categories if self._is_few else [category]):
@@ -148,7 +153,7 @@ class Questions:
             return min(usual, settings.first)
         age = self._number - begun
         # Where the last sheets gained little, drawing makes up for it.
-        shortfall = usual // 2 - self._tally.confirmed[self._number - 1, category] if age > 1 else 0
+        shortfall = _FEWEST_CONFIRMED - self._tally.confirmed[self._number - 1, category] if age > 1 else 0
         return min(usual, max(DRAWN_STEP * age, shortfall))
 
     def _split(self, category: str, ranked: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:

@@ -21,8 +21,8 @@ from partloop.errors import PartloopError
 
 SERVICES = ("commons", "openverse", "flickr")
 LIVE_CROWDS = ("me", "web", "mturk", "label-studio")
-FIRST_WITH_SHEETS = 10
-"""The default for `first` where later rounds confirm the detector's boxes, which is quicker than drawing."""
+WITH_SHEETS = {"first": 10, "candidates": 60}
+"""The defaults where boxes are confirmed on sheets: few photos to draw on, and many to choose tiles from."""
 PAPER = {
     "features": "hog",
     "strategy": "far",
@@ -164,7 +164,7 @@ class Settings(_Table):
     first: Positive = 30
     """Photos taken for each category in the first round: by default 10 with sheets of tiles, and else 30."""
     candidates: Positive = 30
-    """Photos taken for each category in each later round. Up to half are drawn on."""
+    """Photos taken for each category in each later round: by default 60 with sheets, and else 30."""
     rounds: Positive = 10
     """Where `partloop run` stops without --rounds."""
     patience: Count = 4
@@ -196,7 +196,7 @@ class Settings(_Table):
         values = PAPER | values if _word(values.get("preset")) == "paper" else values
         if values.get("version") == 1 or values.get("backbone"):
             values = {"features": "deep"} | values
-        return {"first": FIRST_WITH_SHEETS} | values if _uses_sheets(values) else values
+        return WITH_SHEETS | values if _uses_sheets(values) else values
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
