@@ -116,6 +116,8 @@ def refresh_report(project: ProjectFolder) -> Path:
             stopped=now.stop_reason,
             minutes=now.money.seconds / 60,
             simulated=settings.is_rehearsal,
+            owed=now.money.owed / 100,
+            reserved=now.money.reserved / 100,
         ),
         worker_rows(project, merged),
         _doubtful(project, merged),

@@ -87,6 +87,10 @@ class Totals:
     minutes: float = 0.0
     simulated: bool = False
     """Whether the minutes are a simulation's."""
+    owed: float = 0.0
+    """The part of `spent` that the service has not yet been told to pay."""
+    reserved: float = 0.0
+    """For work that is still out."""
 
 
 @dataclass(frozen=True, slots=True)
