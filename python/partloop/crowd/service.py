@@ -111,6 +111,8 @@ class TaskService:
         with self._changed:
             self._tally.refresh()
             self._queue.replace(replace(batch, checks=()) if self._for_owner else batch)
+            if self._for_owner:  # All at once, which spares each answer a second write to the disk.
+                self._queue.record(OWNER, self._queue.tasks())
             self._batch, self._instructions, self._posted = batch, instructions, time.monotonic()
             self._closing = False
 

@@ -22,7 +22,7 @@ const photoView = {
     editor.show(image, task.size, boxes);
   },
 
-  // A model's first boxes appear on the photo in hand, unless the person has begun on it.
+  // A model's first boxes appear on the photo that is shown, unless the person has begun on it.
   update(task, fresh) {
     if (task.suggested.length || !fresh.suggested.length || task.earlier || editor.drag) return;
     task.suggested = fresh.suggested;
