@@ -139,7 +139,7 @@ def main():
     rows = [(f"`{name}`", f"{min(launch(*words) for _ in range(5)):.3f}") for name, words in starts.items()]
     table("From start to exit.", ["Start-up", "Seconds"], rows)
 
-    for module in ("loop.run", "loop.compare", "loop.importing"):  # Python's column leaves imports out.
+    for module in ("loop.run", "loop.compare", "project.importing"):  # Python's column leaves imports out.
         importlib.import_module(f"partloop.{module}")
     columns = [measure(size, options.features) for size in sizes]
     header = [f"{size * len(DISHES)} photos: {way}" for size in sizes for way in ("command", "Python")]

@@ -18,7 +18,7 @@ from benchmarks.datasets import DATA
 from partloop import Project
 from partloop.data.boxes import iou_matrix
 from partloop.formats import read_labels
-from partloop.loop import run
+from partloop.loop.run import training
 
 DISHES = DATA / "dishes"
 SETTINGS = {
@@ -48,7 +48,7 @@ SETUPS = {
 @contextmanager
 def watching_training(done):
     """Gives a list that gets the labels of each training. One that is in `done` is not repeated."""
-    trained_on, train = [], run.train
+    trained_on, train = [], training.train
 
     def watched(trainer, labels, categories, earlier, test, unscored, taught):
         trained_on.append(labels)
@@ -61,12 +61,12 @@ def watching_training(done):
             done[key] = train(trainer, labels, categories, earlier, test, unscored, taught)
         return done[key]
 
-    with patch.object(run, "train", watched), patch.object(run, "refresh_report"):
+    with patch.object(training, "train", watched), patch("partloop.loop.run.rounds.refresh_report"):
         yield trained_on
 
 
 def without_teaching():
-    return patch.object(run.Run, "_taught", lambda *_: ())
+    return patch.object(training.Retrainer, "_taught", lambda *_: ())
 
 
 def label_errors(labels, truth):

@@ -20,7 +20,7 @@ from partloop.backbone import DEFAULT_PATCHES
 from partloop.data.labels import Labels
 from partloop.labelling.patch_classifier import PatchClassifier
 from partloop.labelling.priors import Priors
-from partloop.loop.run import Run
+from partloop.loop.run.labels import LabelMerger
 
 SCORED = 240
 COLUMNS = ("F", "AP50", "AP", "Right boxes", "Wrong boxes", "Missed boxes", "False negatives")
@@ -35,7 +35,7 @@ CHANGES = {
 REMOVALS = {
     "no-priors": lambda: patch.object(Priors, "of_questions", lambda *_: {}),
     "no-patches": lambda: patch.object(PatchClassifier, "scores", lambda *_: {}),
-    "no-votes": lambda: patch.object(Run, "_votes", lambda *_: {}),
+    "no-votes": lambda: patch.object(LabelMerger, "votes", lambda *_: {}),
     "no-teaching": without_teaching,
 }
 

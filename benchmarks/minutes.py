@@ -75,7 +75,7 @@ def play(name, people, questions, seed, options):
         if done.f >= TARGET and not options.whole:
             raise Reached
 
-    with tempfile.TemporaryDirectory() as temporary, patch("partloop.loop.run.refresh_report"):
+    with tempfile.TemporaryDirectory() as temporary, patch("partloop.loop.run.rounds.refresh_report"):
         folder = Path(temporary)
         settings = shuffled_source(name, folder / "photos", seed, options.validate) | QUESTIONS[questions]
         settings |= {"categories": SETS[name][0], "seed": seed}

@@ -39,8 +39,8 @@ def new_project(drawn, tmp_path, monkeypatch):
 @pytest.fixture
 def untrained(monkeypatch):
     """Rounds as they go while there are too few boxes to train on, for tests of what is asked and paid."""
-    monkeypatch.setattr("partloop.loop.run.train", lambda *_: None)
-    monkeypatch.setattr("partloop.loop.run.refresh_report", lambda _: None)
+    monkeypatch.setattr("partloop.loop.run.training.train", lambda *_: None)
+    monkeypatch.setattr("partloop.loop.run.rounds.refresh_report", lambda _: None)
 
 
 @pytest.fixture

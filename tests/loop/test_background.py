@@ -21,7 +21,7 @@ def test_a_run_is_watched_paused_and_resumed(new_project, monkeypatch):
     project = new_project()
     run = BackgroundRun(project.folder, threads=1)
     with monkeypatch.context() as patch:
-        patch.setattr("partloop.loop.run.train", endless)
+        patch.setattr("partloop.loop.run.training.train", endless)
         run.start(1)
         assert training.wait(60)
         step, answers = run.state().step, project.status().answers

@@ -12,7 +12,7 @@ import partloop
 from partloop import PartloopError, Project, read_labels, write_labels
 from partloop.data.labels import Labels
 from partloop.data.tasks import answers_bought
-from partloop.loop import run
+from partloop.loop.run import training
 from partloop.project.store import Store
 
 
@@ -52,13 +52,13 @@ def play(folder, rounds):
 @pytest.fixture
 def trainings(monkeypatch):
     """The labels and the warm start of each training."""
-    calls, train = [], run.train
+    calls, train = [], training.train
 
     def watched(trainer, labels, categories, earlier, *rest):
         calls.append((labels, earlier))
         return train(trainer, labels, categories, earlier, *rest)
 
-    monkeypatch.setattr(run, "train", watched)
+    monkeypatch.setattr(training, "train", watched)
     return calls
 
 
@@ -149,6 +149,14 @@ def test_reordering_the_categories_changes_no_class_id(folder, trainings):
     first, second = play(folder, 2).rounds
     assert first.basis == second.basis
     assert partloop.load(folder / "model.partloop").categories == ["pizza", "burger"]
+
+
+def test_a_removed_category_keeps_its_class_id_in_the_model(folder, drawn):
+    change(folder, "categories", ["burger"])
+    play(folder, 1)
+    model = partloop.load(folder / "model.partloop")
+    assert (model.categories, model.class_names) == (["burger"], ["pizza", "burger"])
+    assert model.detect(drawn / "test/burger/000.jpg", -9, top=1).class_ids.tolist() == [1]
 
 
 @pytest.mark.usefixtures("untrained")

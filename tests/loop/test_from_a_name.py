@@ -10,12 +10,13 @@ import pytest
 from PIL import Image
 
 from partloop import Project, read_labels
+from partloop.crowd.model.suggestions import Suggester
 from partloop.crowd.protocols import Outcome
 from partloop.data.boxes import iou_matrix
 from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.data.tasks import Capabilities, is_model
 from partloop.formats import write_labels
-from partloop.loop import run
+from partloop.loop.run import rounds, training
 from partloop.project.queries import merged_labels
 from tiny_owlvit import draw_photo, tiny_owlvit  # noqa: F401
 
@@ -110,7 +111,7 @@ def test_examples_and_then_answers_rank_the_pile_without_the_model(start, pile, 
 
 def test_a_pile_gives_no_negatives_that_nobody_saw(start, pile, untrained, monkeypatch):
     trained_on = []
-    monkeypatch.setattr(run, "train", lambda _, labels, *rest: trained_on.append(labels))
+    monkeypatch.setattr(training, "train", lambda _, labels, *rest: trained_on.append(labels))
     project = start(pile, categories=["red", "blue"], ranking="name", first=4, negatives="all")
     project.run(1, threads=1)
     checked = {(photo.name, category) for photo in trained_on[0].photos for category in photo.checked}
@@ -206,8 +207,8 @@ def test_people_get_the_doubts_first_and_outrank_the_model(start, searched, untr
 def test_the_owner_gets_suggestions_without_waiting_for_them(start, searched, untrained, monkeypatch):
     root, truth = searched
     page_is_up, shown = threading.Event(), {}
-    suggest = run.Suggester._suggest
-    monkeypatch.setattr(run.Suggester, "_suggest", lambda *given: page_is_up.wait(60) and suggest(*given))
+    suggest = Suggester._suggest
+    monkeypatch.setattr(Suggester, "_suggest", lambda *given: page_is_up.wait(60) and suggest(*given))
 
     class Owner:
         capabilities = Capabilities(owner=True, people=True)
@@ -224,7 +225,7 @@ def test_the_owner_gets_suggestions_without_waiting_for_them(start, searched, un
         def close(self, finished):
             pass
 
-    monkeypatch.setattr(run, "open_crowd", lambda *_: Owner())
+    monkeypatch.setattr(rounds, "open_crowd", lambda *_: Owner())
     project = start(root, crowd="me", suggest=True)
     project.run(1, threads=1)
     assert len(shown) == len(asked(project, 1)) and not project.store.answers()

@@ -5,13 +5,14 @@ import signal
 import subprocess
 import sys
 from collections import Counter
+from pkgutil import resolve_name
 
 import pytest
 
 import partloop
 from partloop import PartloopError, Project
 from partloop.formats import csv_bytes, read_labels, write_labels
-from partloop.loop import run
+from partloop.loop.run import training
 
 KILLED_AT = """
 import os, pkgutil, signal, sys
@@ -50,7 +51,7 @@ def test_a_run_killed_at_each_step_ends_where_an_undisturbed_one_does(new_projec
         ("project.store:Store", "add_responses", "2"),
         ("project.store:Store", "save_bans", "1"),
         ("project.store:Store", "finish_round", "1"),
-        ("loop.run", "publish_model", "2"),
+        ("loop.run.model", "publish_model", "2"),
         ("project.store:Store", "add_responses", "2"),
     ]:
         child = subprocess.run([sys.executable, "-c", KILLED_AT, killed.folder, *step], check=False)
@@ -101,7 +102,7 @@ def test_a_round_that_is_scored_again_keeps_its_answers(new_project, drawn, monk
     project.run(1)
     bought = project.status().answers
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("partloop.loop.run.train", interrupt)
+        patch.setattr("partloop.loop.run.training.train", interrupt)
         project.run(2)
     project.import_labels(drawn / "test.json")
     project.run(2)
@@ -164,27 +165,19 @@ def test_a_round_reads_each_response_once_and_does_no_slow_work_in_a_transaction
         rows.extend(found if "FROM responses" in sql else ())
         return found
 
-    def watch(name):
+    def watch(target):
         def watched(*arguments):
             assert not project.store._db.in_transaction
-            steps[name] += 1
+            steps[target.rpartition(".")[2]] += 1
             return step(*arguments)
 
-        step = getattr(run, name)
-        monkeypatch.setattr(run, name, watched)
+        step = resolve_name(target)
+        monkeypatch.setattr(target, watched)
 
     monkeypatch.setattr(project.store, "query", counted)
-    for name in (
-        "collect",
-        "Priors",
-        "make_batch",
-        "merge",
-        "train",
-        "save_model",
-        "analyse",
-        "refresh_report",
-    ):
-        watch(name)
+    slow = "photos.collect labels.Priors asking.make_batch labels.merge rounds.refresh_report"
+    for name in f"{slow} training.train training.save_model training.analyse".split():
+        watch(f"partloop.loop.run.{name}")
     project.run(1, threads=1)
     assert len(rows) == project.status().answers
     assert steps["merge"] == steps["make_batch"]
@@ -196,8 +189,12 @@ def test_a_fast_model_is_taught_what_nobody_was_asked_and_none_of_it_is_exported
     new_project, drawn, monkeypatch
 ):
     networks = {"backbone": drawn / "fast.onnx", "teacher": drawn / "tiny.onnx"}
-    project, calls, train = new_project(features="fast", first=12, max_answers=20, **networks), [], run.train
-    monkeypatch.setattr(run, "train", lambda *arguments: calls.append(arguments) or train(*arguments))
+    project, calls, train = (
+        new_project(features="fast", first=12, max_answers=20, **networks),
+        [],
+        training.train,
+    )
+    monkeypatch.setattr(training, "train", lambda *arguments: calls.append(arguments) or train(*arguments))
     project.run(1, threads=1)
     assert partloop.load(project.model_path).features == "fast"
 

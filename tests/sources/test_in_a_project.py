@@ -23,7 +23,7 @@ def test_a_project_gathers_from_a_service_across_restarts(server, tmp_path):
 
     for number in (1, 1, 2):
         with Project(folder) as project:
-            Run(project, None, print)._collect(number)
+            Run(project, None, print)._photos.collect(number)
             authors = {photo.credit.author for photo in project.store.photos().values()}
 
     assert authors == {f"Cook & {id}" for id in (*range(4), *range(10, 14), *range(20, 28))}

@@ -151,9 +151,9 @@ def command(
         return journal.records() if journal else records
 
     if coco:
-        write_coco_results(map(_coco_result, all_records()), coco, opened.categories, ids_from=numbered)
+        write_coco_results(map(_coco_result, all_records()), coco, opened.class_names, ids_from=numbered)
     if labels and failed < len(paths):
-        write_labels(prelabels.labels(all_records(), opened.categories), labels, format_)
+        write_labels(prelabels.labels(all_records(), opened.class_names), labels, format_)
     if failed:
         raise click.ClickException(f"{failed} of {len(paths)} photos or videos could not be read")
 

@@ -49,7 +49,7 @@ class Detections:
     size: tuple[int, int] | None = None
     """The photo's (width, height)."""
     categories: Sequence[str] = ()
-    """The model's categories, which `class_ids` index. By default, the labels in alphabetical order."""
+    """The model's class names, which `class_ids` index. By default, the labels in alphabetical order."""
     photo: Path | bytes | NDArray[np.uint8] | None = None
     """What `plot` draws on. Pixels are not copied, and only a path is kept in a pickle."""
 

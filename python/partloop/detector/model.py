@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from partloop import _core
-from partloop.detector.detections import Detections, Floats, from_core
+from partloop.detector.detections import Detections, Floats, Found, from_core
 from partloop.detector.frames import detect_frames
 from partloop.detector.summary import summarise
 from partloop.detector.thresholds import LiveThresholds, Setting, choose_thresholds
@@ -48,6 +48,18 @@ class Model:
     @property
     def categories(self) -> list[str]:
         return list(self._names)
+
+    @property
+    def class_names(self) -> list[str]:
+        """The names in class id order. A project's model also lists those that it has no detector for."""
+        return self.core.class_names or self.categories
+
+    def with_class_names(self, names: Iterable[str]) -> "Model":
+        """A copy with these class ids. Raises PartloopError unless they include all of `categories`."""
+        return Model(self.core.with_class_names(list(names)), self._backbone)
+
+    def _detections(self, found: Found, size: tuple[int, int]) -> Detections:
+        return replace(from_core(found, self._names, size), categories=self.class_names)
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -172,16 +184,16 @@ class Model:
         size = photo_size(photo)
         planned = self.core.views(*size, options)
         run = from_file(self.backbone, self.features, photo, size, planned, threads, cache)
-        return from_core(self.core.detect_views(*size, run, options), self._names, size)
+        return self._detections(self.core.detect_views(*size, run, options), size)
 
     def _detect_pixels(
         self, pixels: NDArray[np.uint8], bgr: bool, options: _core.DetectOptions, threads: int
     ) -> Detections:
         size = (pixels.shape[1], pixels.shape[0])
         if self.features == "hog":
-            return from_core(self.core.detect_pixels(pixels, options, bgr), self._names, size)
+            return self._detections(self.core.detect_pixels(pixels, options, bgr), size)
         run = from_pixels(self.backbone, self.features, _from_bgr(pixels) if bgr else pixels, size, threads)
-        return from_core(self.core.detect_views(*size, run, options), self._names, size)
+        return self._detections(self.core.detect_views(*size, run, options), size)
 
     def detect_many(
         self, photos: Iterable[Photo], *, threads: int | None = None, **options: Any

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from partloop.project.history import Round
 
+NO_PHOTOS = "ran out of photos worth asking about"
+UNTRUSTED = "the model cannot be trusted with"
 _GAIN = 0.01
 
 
