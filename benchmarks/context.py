@@ -65,7 +65,7 @@ def print_training(scenes):
     context.train(read_labels(scenes), cache=cache)
     print("\n| Training on the scenes, features cached | Seconds |\n|---|---|")
     print(
-        f"| Labels, word vectors, pooling, the baseline and the model | {time.perf_counter() - start:.0f} |"
+        f"| Labels, pooling, validation, the baseline and the model | {time.perf_counter() - start:.0f} |"
     )
 
 

@@ -1,5 +1,6 @@
 import json
-from dataclasses import astuple
+from dataclasses import astuple, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from PIL import Image
 from partloop import PartloopError, context
 from partloop.cli import main
 from partloop.context.regions import contested_pooling, mean_pooling, roi_pooling
+from partloop.context.training import choose_weight
 from partloop.context.unary import Unary
 from partloop.formats import read_labels
 from tiny_backbone import write_tiny_backbone
@@ -65,14 +67,60 @@ def model(meals):
     return meals / "model"
 
 
-@pytest.mark.parametrize(
-    "options", ["", "--pairwise one-hot", "--preset paper", "--preset paper --samples 0 --pairwise one-hot"]
-)
-def test_context_tells_apart_what_looks_the_same(meals, options, tmp_path):
-    train(meals, tmp_path / "model", *options.split())
-    result = scores(meals, tmp_path / "model")
+@pytest.mark.parametrize("options", ["", "--preset paper", "--preset paper --samples 0 --pairwise one-hot"])
+def test_context_tells_apart_what_looks_the_same(meals, model, options, tmp_path):
+    if options:
+        train(meals, model := tmp_path / "model", *options.split())
+    result = scores(meals, model)
     assert result["accuracy"] > 0.95
     assert 0.6 < result["accuracy_without_context"] < 0.88
+
+
+def test_the_default_needs_no_text_encoder(meals, tmp_path, monkeypatch):
+    monkeypatch.setattr("partloop.context.training.word_vectors", None)
+    run("train", meals / "train/objects.json", "-o", tmp_path / "model", "--backbone", meals / "tiny.onnx")
+    assert scores(meals, tmp_path / "model")["accuracy"] > 0.95
+
+
+def test_validation_scales_context_down_unless_it_gains():
+    random = np.random.default_rng(0)
+    truth = random.integers(5, size=2000)
+    signal, noise, other = 2 * np.eye(5)[truth], *random.normal(size=(2, 2000, 5))
+    assert choose_weight(signal + noise, signal + noise + 5 * other, truth) == 0
+    assert choose_weight(signal + noise, signal + other, truth) == 0.5
+    assert choose_weight(signal + 4 * noise, signal + noise, truth) == 1
+
+
+def test_context_that_misleads_is_left_out(meals, tmp_path, monkeypatch):
+    monkeypatch.setattr("partloop.context.training.context_weight", lambda *_: 0.0)
+    train(meals, tmp_path / "model")
+    result = scores(meals, tmp_path / "model")
+    assert result["accuracy"] == result["accuracy_without_context"] > 0.6
+
+
+def test_classify_names_the_boxes_of_a_file(meals, model, tmp_path):
+    truth = read_labels(write_meals(tmp_path, 8, 3))
+    rows = [
+        f"VG_100K_2/{photo.path.name},thing,{','.join(map(str, item.box))}\n"
+        for photo in truth.photos
+        for item in photo.annotations
+    ]
+    boxes = tmp_path / "boxes.csv"
+    boxes.write_text("image,category,x1,y1,x2,y2\n" + "".join(rows))
+    assert "is an input" in run("classify", model, boxes, "-o", boxes).stderr
+    truth.photos.pop(2).path.write_bytes(b"broken")
+    result = run("classify", model, boxes, "-o", tmp_path / "named.json")
+    assert result.exit_code == 1 and "2.jpg" in result.stderr and "named 14 boxes" in result.stdout
+    for found, photo in zip(read_labels(tmp_path / "named.json").photos, truth.photos, strict=True):
+        assert found.model_labelled and all(0.5 < item.probability <= 1 for item in found.annotations)
+        assert [replace(item, probability=1) for item in found.annotations] == photo.annotations
+
+
+def test_a_model_of_version_1_opens(meals):
+    """Made by 0.1.0 from the training meals, with --pairwise one-hot. The figures are what it printed."""
+    old = Path(__file__).with_name("version1.context")
+    result = run("evaluate", old, meals / "test/objects.json", "--backbone", meals / "tiny.onnx")
+    assert result.stdout == "Accuracy 1.000; without context 0.733\n"
 
 
 def test_the_baseline_is_the_model_trained_with_no_context(meals, model, tmp_path):

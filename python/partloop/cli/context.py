@@ -9,13 +9,13 @@ from partloop.cli import _options
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _labels = click.argument("labels", type=click.Path(exists=True, path_type=Path))
 _vectors = click.option(
-    "--vectors", type=_FILE, help="A word2vec or GloVe file.  [default: a multilingual text encoder]"
+    "--vectors", type=_FILE, help="A word2vec or GloVe file. Without one, words take a 470 MB text encoder."
 )
 
 
 @click.group("context")
 def command() -> None:
-    """Name given boxes by their looks and by what occurs with them."""
+    """Name given boxes by their appearance and by what occurs with them."""
 
 
 @command.command()
@@ -26,9 +26,7 @@ def command() -> None:
 @click.option(
     "--pairwise",
     type=click.Choice(["words", "one-hot", "none"]),
-    default="words",
-    show_default=True,
-    help="What the pairwise term knows of a class.",
+    help="What the pairwise term knows of a class.  [default: words with --vectors, or else one-hot]",
 )
 @_vectors
 @click.option("--preset", type=click.Choice(["paper"]), help="The paper's network and update.")
@@ -53,7 +51,7 @@ def command() -> None:
 def train(
     labels: Path,
     output: Path,
-    pairwise: str,
+    pairwise: str | None,
     vectors: Path | None,
     preset: str | None,
     samples: int | None,
@@ -124,6 +122,44 @@ def evaluate(
     else:
         click.echo(f"Accuracy {result.accuracy:.3f}; without context {result.accuracy_without_context:.3f}")
     if truth.skipped:
+        raise SystemExit(1)
+
+
+@command.command()
+@click.argument("model", type=_FILE)
+@_labels
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The new labels.")
+@_options.label_format
+@_options.images
+@_options.subsets
+@_options.backbone
+@_options.device
+@_options.threads
+def classify(
+    model: Path,
+    labels: Path,
+    output: Path,
+    format_: str | None,
+    images: Path | None,
+    subset: list[str] | None,
+    backbone: str | None,
+    device: str,
+    threads: int | None,
+) -> None:
+    """Give each box of LABELS its likeliest class, whatever it is called now, and write the result."""
+    from partloop.context import load
+    from partloop.formats import as_labels, check_destination, write_labels
+    from partloop.formats.repairs import counted
+    from partloop.runtime.outputs import refuse_inputs
+
+    refuse_inputs(output, [labels, model])
+    format_ = check_destination(output, format_)
+    opened = load(model, backbone=backbone, threads=threads, device=device)
+    named = opened.relabel(as_labels(labels, images, subsets=subset))
+    skipped = set(write_labels(named, output, format_))
+    boxes = sum(not item.ignore for one in named.photos if one.name not in skipped for item in one.annotations)
+    click.echo(f"Wrote {output}: named {counted(boxes, 'box')}")
+    if skipped or named.skipped:
         raise SystemExit(1)
 
 

@@ -34,11 +34,11 @@ class Adam:
         self._step = 0
 
     def update(self, gradients: Sequence[Float32s]) -> None:
-        """Changes the parameters in place, and spoils `gradients`."""
+        """Changes the parameters in place, and overwrites `gradients`."""
         done = (self._step + 0.5) / self._steps
         self._step += 1
         rate = self._rate * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
-        # The sums below are not divided by their total weights, so this is.
+        # Adam's bias correction, folded into the step size.
         gain = (
             (1 - _MOMENTUM) / (1 - _MOMENTUM**self._step) * ((1 - _MEMORY**self._step) / (1 - _MEMORY)) ** 0.5
         )

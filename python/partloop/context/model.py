@@ -7,7 +7,7 @@ import os
 import zipfile
 import zlib
 from collections import Counter
-from dataclasses import astuple, dataclass, fields
+from dataclasses import astuple, dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,7 @@ from partloop.context.regions import (
     roi_pooling,
 )
 from partloop.context.unary import Unary
-from partloop.data.labels import Labels
+from partloop.data.labels import Annotation, Labels
 from partloop.data.pooling import Float32s, as_shares
 from partloop.errors import PartloopError
 from partloop.formats import as_labels
@@ -34,7 +34,7 @@ from partloop.photos import photo_size
 from partloop.runtime.outputs import Kind, write_output
 
 log = logging.getLogger(__name__)
-_FORMAT, _VERSION = "partloop context", 1
+_FORMAT, _VERSION = "partloop context", 2
 _PHOTOS_AT_ONCE = 64
 
 
@@ -42,7 +42,7 @@ _PHOTOS_AT_ONCE = 64
 class Accuracy:
     accuracy: float
     accuracy_without_context: float
-    """Of a second f, trained alike but alone. The model's own f would flatter the gain."""
+    """Of a second f, trained alike but alone. The model's own f would overstate the gain."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,9 +63,6 @@ class Network:
             scores.append(unary)
         return np.concatenate(scores)
 
-    def accuracy(self, regions: Regions, threads: int = 1) -> float:
-        return float(np.mean(self.scores(regions, threads).argmax(axis=1) == regions.classes))
-
 
 def pooling_of(paper: bool, in_context: bool) -> Pooling:
     if paper:
@@ -73,8 +70,15 @@ def pooling_of(paper: bool, in_context: bool) -> Pooling:
     return contested_pooling if in_context else mean_pooling
 
 
+def blend(without: Float32s, in_context: Float32s, weight: float) -> Float32s:
+    """Scores that go from those without context, at a weight of 0, to those with it, at 1."""
+    return without + np.float32(weight) * (in_context - without)
+
+
 @dataclass(frozen=True)
 class ContextModel:
+    """Names given boxes. `train` and `load` make one."""
+
     classes: list[str]
     aliases: dict[str, str]
     paper: bool
@@ -82,12 +86,22 @@ class ContextModel:
     backbone: Backbone
     network: Network
     alone: Network
+    context_weight: float
+    """From 0 to 1: how much `network` counts against `alone`."""
 
-    def _pooling(self, network: Network) -> Pooling:
-        return pooling_of(self.paper, network.field is not None)
+    def _poolings(self) -> tuple[Pooling, Pooling]:
+        return pooling_of(self.paper, self.network.field is not None), pooling_of(self.paper, False)
+
+    def _scores(self, regions: Regions, apart: Regions) -> Float32s:
+        in_context = self.network.scores(regions, self.backbone.threads)
+        return blend(self.alone.scores(apart), in_context, self.context_weight)
 
     def classify(self, photo: str | os.PathLike[str] | NDArray[np.uint8], boxes: ArrayLike) -> Float32s:
-        """For each box of a photo (a path, or RGB pixels), the probability of each of `classes`."""
+        """For each box of a photo (a path, or RGB pixels), the probability of each of `classes`.
+
+        Raises:
+            PartloopError: The photo cannot be read, or a box has no area.
+        """
         corners = np.asarray(boxes, np.float32)
         if corners.size and not (
             corners.shape[-1:] == (4,)
@@ -101,24 +115,56 @@ class ContextModel:
             grid, size = self.backbone.features_of_file(Path(photo), self.patches).grid, photo_size(photo)
         shares = as_shares(corners, size)
         unknown = np.zeros(len(shares), np.intp), np.zeros(len(shares), np.float32)
-        regions = Regions.join([(shares, self._pooling(self.network)(grid, shares), *unknown)])
-        probabilities: Float32s = softmax(self.network.scores(regions), axis=1)
+        regions = (Regions.join([(shares, pool(grid, shares), *unknown)]) for pool in self._poolings())
+        probabilities: Float32s = softmax(self._scores(*regions), axis=1)
         return probabilities
+
+    def relabel(self, labels: Labels | str | os.PathLike[str], cache: FeatureCache | None = None) -> Labels:
+        """A copy of `labels` in which each box has its likeliest class, and that class's probability.
+
+        The names that the boxes had are not used. Ignored regions stay as they are. Photos that cannot be read
+        are left out, and listed in the result's `skipped`.
+
+        Raises:
+            PartloopError: The labels have no boxes, or none of their photos can be read.
+        """
+        given = as_labels(labels)
+        boxed = replace(given, skipped=[])
+        names = dict.fromkeys((item.category for photo in given.photos for item in photo.annotations), 0)
+        regions = regions_of(boxed, names, cache or FeatureCache(self.backbone), self.patches, self._poolings())
+        rows, unreadable = iter(softmax(self._scores(*regions), axis=1)), set(boxed.skipped)
+
+        def named(item: Annotation) -> Annotation:
+            row = next(rows)
+            return Annotation(self.classes[row.argmax()], item.box, round(float(row.max()), 4))
+
+        photos = [
+            replace(
+                photo,
+                annotations=[item if item.ignore else named(item) for item in photo.annotations],
+                checked=None,
+                model_labelled=photo.model_labelled or any(not item.ignore for item in photo.annotations),
+            )
+            for photo in given.photos
+            if photo.name not in unreadable
+        ]
+        used = (item.category for photo in photos for item in photo.annotations)
+        return Labels([*dict.fromkeys([*self.classes, *used])], photos, skipped=given.skipped + boxed.skipped)
 
     def evaluate(self, labels: Labels, cache: FeatureCache | None = None) -> Accuracy:
         """The share of boxes whose likeliest class is right. Boxes of other classes are only reported."""
         labels = as_labels(labels, purpose="test")
         class_of = class_indices(labels.categories, self.classes, self.aliases)
         cache = cache or FeatureCache(self.backbone)
-        poolings = self._pooling(self.network), self._pooling(self.alone)
-        regions, apart = regions_of(labels, class_of, cache, self.patches, poolings)
+        regions, apart = regions_of(labels, class_of, cache, self.patches, self._poolings())
         counts = Counter(item.category for photo in labels.photos for item in photo.annotations)
         if others := [name for name, _ in counts.most_common() if name not in class_of]:
             count = sum(counts[name] for name in others)
             log.warning(
                 "%d boxes of classes that the model lacks are not scored: %s", count, ", ".join(others[:5])
             )
-        return Accuracy(self.network.accuracy(regions, self.backbone.threads), self.alone.accuracy(apart))
+        both = self._scores(regions, apart), self.alone.scores(apart)
+        return Accuracy(*(float(np.mean(scores.argmax(axis=1) == regions.classes)) for scores in both))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         field = self.network.field
@@ -131,6 +177,7 @@ class ContextModel:
             "patches": self.patches,
             "backbone": self.backbone.name,
             "identity": self.backbone.identity,
+            "context_weight": self.context_weight,
             "field": field and {"iterations": field.iterations, "samples": field.samples},
         }
         arrays = [
@@ -153,7 +200,7 @@ def load(
     try:
         with Path(path).open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
             header = json.loads(file["header"].item())
-            if (header["format"], header["version"]) != (_FORMAT, _VERSION):
+            if header["format"] != _FORMAT or header["version"] not in (1, _VERSION):
                 raise PartloopError(f"{path} has format version {header['version']}; upgrade partloop")
             arrays = [file[f"arr_{index}"] for index in range(len(file) - 1)]
         count = len(fields(Unary))
@@ -162,6 +209,7 @@ def load(
             field = Field(not header["paper"], **header["field"], weights=arrays[2 * count :])
             network = Network(Unary(*arrays[count : 2 * count]), field)
         settings = [header[key] for key in ("classes", "aliases", "paper", "patches")]
+        weight = float(header["context_weight"]) if header["version"] > 1 else 1.0
         name, identity = header["backbone"], header["identity"]
     except PartloopError:
         raise
@@ -173,4 +221,4 @@ def load(
             f"{path} was trained on another backbone than {opened.name}; name it with --backbone"
         )
     classes, aliases, paper, patches = settings
-    return ContextModel(classes, aliases, paper, patches, opened, network, alone)
+    return ContextModel(classes, aliases, paper, patches, opened, network, alone, weight)

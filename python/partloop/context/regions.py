@@ -45,10 +45,14 @@ class Regions:
         starts = np.cumsum([0, *map(len, boxes)])
         return Regions(starts, *map(np.concatenate, (boxes, features, classes, weights)))
 
-    def take(self, photos: Indices) -> "Regions":
+    def rows(self, photos: Indices) -> Indices:
+        """The rows of these photos' regions."""
         counts = self.starts[photos + 1] - self.starts[photos]
-        starts = np.concatenate([[0], np.cumsum(counts)])
-        rows = np.arange(starts[-1]) + np.repeat(self.starts[photos] - starts[:-1], counts)
+        return np.arange(counts.sum()) + np.repeat(self.starts[photos + 1] - np.cumsum(counts), counts)
+
+    def take(self, photos: Indices) -> "Regions":
+        starts = np.concatenate([[0], np.cumsum(self.starts[photos + 1] - self.starts[photos])])
+        rows = self.rows(photos)
         return Regions(starts, self.boxes[rows], self.features[rows], self.classes[rows], self.weights[rows])
 
     def targets(self, classes: int) -> Float32s:

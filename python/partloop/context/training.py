@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 from partloop.backbone import DEFAULT_PATCHES, FeatureCache, open_backbone
 from partloop.context.aliases import class_indices, in_own_spelling, resolve
 from partloop.context.descent import Adam, batches, step_count
-from partloop.context.model import ContextModel, Network, pooling_of
+from partloop.context.model import ContextModel, Network, blend, pooling_of
 from partloop.context.pairwise import Field, Pairwise, one_hot
-from partloop.context.regions import Regions, regions_of
+from partloop.context.regions import Indices, Regions, regions_of
 from partloop.context.unary import Unary
 from partloop.context.words import unit, word_vectors
 from partloop.data.labels import Labels
@@ -27,6 +27,8 @@ from partloop.runtime.progress import progress
 log = logging.getLogger(__name__)
 MAX_CLASSES = 5000
 _FEWEST_STEPS = 300
+_FOLDS, _ENOUGH_HELD_OUT = 3, 1500
+_WEIGHTS = 0.0, 0.25, 0.5, 0.75, 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +57,7 @@ PAPER = Recipe(
 
 def train(
     labels: Labels,
-    pairwise: str = "words",
+    pairwise: str | None = None,
     *,
     paper: bool = False,
     samples: int | None = None,
@@ -68,13 +70,17 @@ def train(
 ) -> ContextModel:
     """A model that names given boxes. The backbone and the number of threads are those of `cache`.
 
-    pairwise: what g knows of a class: "words", "one-hot", or "none" for no g.
+    pairwise: what g knows of a class: "words", "one-hot", or "none" for no g. By default "words" if
+        `vectors` is given, or else "one-hot".
     paper: the paper's network and update, with `samples` Gumbel-softmax samples (10; 0 is the full sum).
-    vectors: a word2vec or GloVe file; by default the names go through a multilingual text encoder.
+    vectors: a word2vec or GloVe file. Without one, "words" downloads a multilingual text encoder.
     aliases: for a label, the name that it is merged into.
     most_classes: keep only so many of the commonest classes.
+
+    Raises PartloopError for an unknown setting, fewer than two classes, or if no photo can be read.
     """
     labels = as_labels(labels, purpose="train")
+    pairwise = pairwise or ("words" if vectors else "one-hot")
     if pairwise not in ("words", "one-hot", "none"):
         raise PartloopError(f"pairwise must be words, one-hot or none, not {pairwise!r}")
     if samples is not None and not (paper and 0 <= samples <= 1000):
@@ -94,10 +100,48 @@ def train(
     if inputs is not None and regions.photos == len(regions.boxes):
         log.warning("No photo has two boxes, so there is no context to learn.")
         inputs = None
-    network = alone = fit(apart, len(classes), None, recipe, seed)
+    threads, weight = cache.backbone.threads, 0.0
     if inputs is not None:
-        network = fit(regions, len(classes), inputs, recipe, seed, cache.backbone.threads)
-    return ContextModel(classes, aliases, paper, patches, cache.backbone, network, alone)
+        weight = 1.0 if paper else context_weight(regions, apart, inputs, seed, threads)
+    network = alone = fit(apart, len(classes), None, recipe, seed)
+    if weight:
+        network = fit(regions, len(classes), inputs, recipe, seed, threads)
+    return ContextModel(classes, aliases, paper, patches, cache.backbone, network, alone, weight)
+
+
+def context_weight(regions: Regions, apart: Regions, vectors: Float32s, seed: int, threads: int = 1) -> float:
+    """How much context should count, by cross-validation. `apart` has the features for f alone."""
+    folds = np.random.default_rng(seed).permutation(regions.photos) % _FOLDS
+    scores, truth = [], []
+    for fold in range(_FOLDS if regions.photos >= _FOLDS else 0):
+        used, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        scores.append(
+            [
+                fit(some.take(used), len(vectors), inputs, DEFAULT, seed, threads, "Validating").scores(
+                    some.take(held_out), threads
+                )
+                for some, inputs in ((apart, None), (regions, vectors))
+            ]
+        )
+        truth.append(regions.classes[regions.rows(held_out)])
+        if sum(map(len, truth)) >= _ENOUGH_HELD_OUT:
+            break
+    if not truth:
+        return 0.0
+    without, in_context = map(np.concatenate, zip(*scores, strict=True))
+    return choose_weight(without, in_context, np.concatenate(truth))
+
+
+def choose_weight(without: Float32s, in_context: Float32s, truth: Indices) -> float:
+    """The weight whose gain in held-out accuracy, less its standard error, is greatest. 0 if none gains."""
+    right = np.array([blend(without, in_context, weight).argmax(axis=1) == truth for weight in _WEIGHTS])
+    changes = right.astype(int) - right[0]
+    best = int(np.argmax(changes.sum(axis=1) - np.sqrt(np.abs(changes).sum(axis=1))))
+    log.info(
+        "Context has weight %g: validation accuracy %.3f, and %.3f without context",
+        *(_WEIGHTS[best], right[best].mean(), right[0].mean()),
+    )
+    return _WEIGHTS[best]
 
 
 def class_vectors(classes: list[str], pairwise: str, file: Path | None) -> Float32s | None:
@@ -109,7 +153,7 @@ def class_vectors(classes: list[str], pairwise: str, file: Path | None) -> Float
 
 
 def fit(
-    regions: Regions, classes: int, vectors: Float32s | None, recipe: Recipe, seed: int, threads: int = 1
+    regions: Regions, classes: int, vectors: Float32s | None, recipe: Recipe, seed: int, threads: int = 1, title: str = "Training"
 ) -> Network:
     """With no `vectors`, f alone. One seed gives f the same start, batches and dropout either way."""
     random, pair_random = np.random.default_rng(seed).spawn(2)
@@ -125,7 +169,7 @@ def fit(
     def mask(share: float, *shape: int) -> Float32s:
         return (random.random(shape, np.float32) >= share) * np.float32(1 / (1 - share))
 
-    title = "Training with context" if pairwise else "Training without context"
+    title += " with context" if pairwise else " without context"
     # The products are small, and BLAS's idle threads would spin against the kernels'.
     with threadpool_limits(1, "blas"):
         for batch in progress(batches(regions, steps, random), title=title, total=steps, unit="step"):
