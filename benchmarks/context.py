@@ -64,9 +64,7 @@ def print_training(scenes):
     start = time.perf_counter()
     context.train(read_labels(scenes), cache=cache)
     print("\n| Training on the scenes, features cached | Seconds |\n|---|---|")
-    print(
-        f"| Labels, pooling, validation, the baseline and the model | {time.perf_counter() - start:.0f} |"
-    )
+    print(f"| Labels, pooling, validation, the baseline and the model | {time.perf_counter() - start:.0f} |")
 
 
 if __name__ == "__main__":

@@ -78,7 +78,10 @@ if __name__ == "__main__":
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument(
-        "--within", type=int, metavar="N", help="score on the rest of the first N training photos, not on test"
+        "--within",
+        type=int,
+        metavar="N",
+        help="score on the rest of the first N training photos, not on test",
     )
     options = parser.parse_args()
     print(

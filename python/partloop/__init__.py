@@ -9,6 +9,7 @@ _HOMES = {
     "Detections": "detector",
     "Model": "detector",
     "Trainer": "training",
+    "check": "checking.run",
     "combine": "detector",
     "evaluate": "detector",
     "load": "detector",

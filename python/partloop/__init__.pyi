@@ -1,5 +1,6 @@
 # The names that __init__.py imports on first use, for type checkers and editors.
 
+from partloop.checking.run import check as check
 from partloop.consensus import merge as merge
 from partloop.detector import Detections as Detections
 from partloop.detector import Model as Model

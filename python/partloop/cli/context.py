@@ -157,7 +157,9 @@ def classify(
     opened = load(model, backbone=backbone, threads=threads, device=device)
     named = opened.relabel(as_labels(labels, images, subsets=subset))
     skipped = set(write_labels(named, output, format_))
-    boxes = sum(not item.ignore for one in named.photos if one.name not in skipped for item in one.annotations)
+    boxes = sum(
+        not item.ignore for one in named.photos if one.name not in skipped for item in one.annotations
+    )
     click.echo(f"Wrote {output}: named {counted(boxes, 'box')}")
     if skipped or named.skipped:
         raise SystemExit(1)

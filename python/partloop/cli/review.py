@@ -13,7 +13,7 @@ from partloop.cli._rounds import project_folder
 def command(folder: Path, count: int) -> None:
     """Confirm or correct labels in a browser. Your answer outranks the crowd's.
 
-    The crowd's most doubtful labels come first, then your own, from those that the detector disputes most.
+    Likely faults come first, as `partloop check` finds them; then the crowd's doubts, then your own labels.
     """
     from partloop.loop.project import Project
 

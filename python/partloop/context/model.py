@@ -122,8 +122,8 @@ class ContextModel:
     def relabel(self, labels: Labels | str | os.PathLike[str], cache: FeatureCache | None = None) -> Labels:
         """A copy of `labels` in which each box has its likeliest class, and that class's probability.
 
-        The names that the boxes had are not used. Ignored regions stay as they are. Photos that cannot be read
-        are left out, and listed in the result's `skipped`.
+        The names that the boxes had are not used. Ignored regions stay as they are. Unreadable photos are
+        left out, and listed in the result's `skipped`.
 
         Raises:
             PartloopError: The labels have no boxes, or none of their photos can be read.
@@ -131,7 +131,9 @@ class ContextModel:
         given = as_labels(labels)
         boxed = replace(given, skipped=[])
         names = dict.fromkeys((item.category for photo in given.photos for item in photo.annotations), 0)
-        regions = regions_of(boxed, names, cache or FeatureCache(self.backbone), self.patches, self._poolings())
+        regions = regions_of(
+            boxed, names, cache or FeatureCache(self.backbone), self.patches, self._poolings()
+        )
         rows, unreadable = iter(softmax(self._scores(*regions), axis=1)), set(boxed.skipped)
 
         def named(item: Annotation) -> Annotation:

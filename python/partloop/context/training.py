@@ -153,7 +153,13 @@ def class_vectors(classes: list[str], pairwise: str, file: Path | None) -> Float
 
 
 def fit(
-    regions: Regions, classes: int, vectors: Float32s | None, recipe: Recipe, seed: int, threads: int = 1, title: str = "Training"
+    regions: Regions,
+    classes: int,
+    vectors: Float32s | None,
+    recipe: Recipe,
+    seed: int,
+    threads: int = 1,
+    title: str = "Training",
 ) -> Network:
     """With no `vectors`, f alone. One seed gives f the same start, batches and dropout either way."""
     random, pair_random = np.random.default_rng(seed).spawn(2)

@@ -45,11 +45,11 @@ class Picture:
 
 
 def doubtful_pictures(labels: Iterable[DoubtfulLabel]) -> list[Picture]:
-    return list(islice(_with_thumbnails(map(_doubtful, labels)), SHOWN))
+    return list(islice(with_thumbnails(map(_doubtful, labels)), SHOWN))
 
 
 def mistake_pictures(mistakes: Iterable[Mistake]) -> list[Picture]:
-    return list(islice(_with_thumbnails(map(_mistake, mistakes)), SHOWN))
+    return list(islice(with_thumbnails(map(_mistake, mistakes)), SHOWN))
 
 
 def _doubtful(label: DoubtfulLabel) -> Picture:
@@ -68,15 +68,15 @@ def _mistake(mistake: Mistake) -> Picture:
     missed, sure = mistake.kind == "missed", mistake.probability
     marks = [*_label_marks(mistake.photo.annotations), Mark(mistake.box, "missed" if missed else "found")]
     if missed:
-        remark = f"the best box on it was {_percent(sure)} likely" if sure else "no box fits it"
+        remark = f"the best box on it was {percent(sure)} likely" if sure else "no box fits it"
     else:
-        remark = f"called {_percent(sure)} likely" if sure else ""
+        remark = f"called {percent(sure)} likely" if sure else ""
     if mistake.actual:
         remark += f"{'; ' * bool(remark)}labelled {mistake.actual}"
     return Picture(mistake.photo, marks, mistake.category, mistake.kind, [(remark, 0)])
 
 
-def _percent(probability: float) -> str:
+def percent(probability: float) -> str:
     return "under 1%" if probability < 0.01 else f"{min(probability, 0.99):.0%}"
 
 
@@ -84,7 +84,7 @@ def _label_marks(annotations: Iterable[Annotation]) -> list[Mark]:
     return [Mark(item.box, "disputed" if item.ignore else "label") for item in annotations]
 
 
-def _with_thumbnails(pictures: Iterable[Picture]) -> Iterator[Picture]:
+def with_thumbnails(pictures: Iterable[Picture]) -> Iterator[Picture]:
     for picture in pictures:
         if (path := picture.photo.path) is None:
             continue

@@ -1,0 +1,193 @@
+"""Loose boxes, boxes on nothing and missing boxes.
+
+Each is learnt from the set that is being checked: a small classifier tells its labels from faults that are
+simulated in them. So a detector that is weak on this set, or boxes that are drawn freely, raise few alarms.
+Some of the labels are faults themselves, so the classifier takes them for a mixture.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from partloop.checking.evidence import FILLED, MASK_IOU, NO_LABEL, Queries, Scene
+from partloop.checking.rates import RATE_ITERATIONS, USUAL_RATE, estimate_rate
+from partloop.context.descent import Adam
+from partloop.context.regions import Indices
+from partloop.context.unary import Unary
+from partloop.data.boxes import Floats, area, as_array, intersection, iou, iou_matrix
+
+RIGHT, LOOSE, ON_NOTHING = range(3)
+_LOOSE_IOUS = 0.2, 0.65
+_SIMULATED = 4000
+"""About so many faults of each kind are simulated, up to `_MOST_TRIES` a label."""
+_MOST_TRIES = 12
+_HIDDEN, _STEPS, _BATCH, _RATE = 24, 250, 256, 0.03
+_PENALTY = 4.0
+"""The precision of the normal prior on the classifier's weights."""
+_LEAST_DETECTION = 0.02
+_PATCH_WEIGHT = 7.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Examples:
+    features: Floats
+    guesses: Floats
+    """Scores by rule of thumb. The classifier adds to them, and with few labels it adds little."""
+
+    @staticmethod
+    def join(parts: Sequence["_Examples"]) -> "_Examples":
+        return _Examples(
+            np.vstack([one.features for one in parts]), np.vstack([one.guesses for one in parts])
+        )
+
+    def scores(self, classifier: Unary) -> Floats:
+        return self.guesses + classifier.scores(self.features.astype(np.float32))
+
+
+def _fit(
+    examples: _Examples, sources: Indices, weights: Floats, mixtures: Floats, random: np.random.Generator
+) -> Unary:
+    """A classifier whose scores are the kinds' log likelihoods, from examples whose source alone is known.
+
+    `mixtures[source, kind]` is proportional to the weight of the examples that have that source and kind.
+    """
+    features, logs = examples.features.astype(np.float32), np.log(mixtures + 1e-12)
+    classifier = Unary.untrained(features, _HIDDEN, mixtures.shape[1], random)
+    descent, total = Adam(classifier.parameters, _STEPS, _RATE, 0), weights.sum()
+    overall, pull = np.log(mixtures.sum(axis=0) + 1e-12), np.float32(_PENALTY / total)
+    for rows in random.choice(len(sources), (_STEPS, _BATCH), p=weights / total):
+        corrections, backward = classifier.forward(features[rows])
+        scores = corrections + examples.guesses[rows]
+        errors = softmax(scores + overall, axis=1) - softmax(scores + logs[sources[rows]], axis=1)
+        gradients = backward((errors / _BATCH).astype(np.float32))
+        descent.update(
+            [one + pull * values for one, values in zip(gradients, classifier.parameters, strict=True)]
+        )
+    return classifier
+
+
+def _box_examples(scene: Scene, queries: Queries) -> _Examples:
+    _, overlap, probability = scene.best_detections(queries)
+    fitting = expit(15 * (overlap - 0.6))
+    likelihoods = [
+        0.15 + 3 * probability * fitting,
+        0.15 + 3 * probability * (1 - fitting),
+        1 - probability + 0.01,
+    ]
+    guesses = np.log(likelihoods).T * scene.searched[queries.classes, None]
+    features = scene.features(queries)
+    if scene.beliefs:
+        guesses[:, RIGHT] += _PATCH_WEIGHT * (features[:, MASK_IOU] - 0.6)
+        guesses[:, ON_NOTHING] += _PATCH_WEIGHT * (0.3 - features[:, FILLED])
+    return _Examples(features, guesses)
+
+
+def _simulate(
+    scene: Scene, tries: int, shapes: Floats, random: np.random.Generator
+) -> tuple[Queries, Indices]:
+    """Labels with their edges moved, and boxes where no label is; and which of the two each is.
+
+    `shapes` has a row for each label of the set: its class, and its width and height as shares of its photo.
+    """
+    sources, limits = np.repeat(np.arange(len(scene.boxes)), tries), np.tile(scene.size, 2)
+    boxes = scene.boxes[sources]
+    moves = random.normal(0, 0.15, boxes.shape) + np.tile(random.normal(0, 0.1, (len(boxes), 2)), 2)
+    moves += random.normal(0.05, 0.13, (len(boxes), 1)) * [-1, -1, 1, 1]
+    moved = np.clip(boxes + moves * np.tile(boxes[:, 2:] - boxes[:, :2], 2), 0, limits)
+    overlaps = iou(moved, boxes)
+    loose = (_LOOSE_IOUS[0] <= overlaps) & (overlaps <= _LOOSE_IOUS[1])
+
+    drawn = shapes[random.integers(len(shapes), size=max(len(boxes), tries))]
+    sides = drawn[:, 1:] * np.minimum(random.uniform(0.3, 1.5, (len(drawn), 1)), 1)
+    corners = random.random(sides.shape) * (1 - sides)
+    placed = np.hstack([corners, corners + sides]) * limits
+    empty = iou_matrix(placed, [item.box for item in scene.photo.annotations]).max(axis=1, initial=0) < 0.15
+    return Queries(
+        np.vstack([moved[loose], placed[empty]]),
+        np.concatenate([scene.classes[sources[loose]], drawn[empty, 0].astype(np.intp)]),
+        np.concatenate([sources[loose], np.full(empty.sum(), NO_LABEL)]),
+    ), np.repeat([LOOSE, ON_NOTHING], [loose.sum(), empty.sum()])
+
+
+def judge_boxes(
+    scenes: Sequence[Scene], wrong: Floats, other_classes: Indices, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """For every label, the probabilities of RIGHT, LOOSE and ON_NOTHING: with its class, and with another.
+
+    `wrong` is each label's probability of having the wrong class, and `other_classes` the likeliest other.
+    """
+    starts, count = np.cumsum([0, *(len(scene.boxes) for scene in scenes)]), len(wrong)
+    sides = np.vstack([(one.boxes[:, 2:] - one.boxes[:, :2]) / one.size for one in scenes])
+    shapes = np.column_stack([np.concatenate([one.classes for one in scenes]), np.minimum(sides, 1)])
+    tries = min(1 + 2 * _SIMULATED // max(count, len(scenes)), _MOST_TRIES)
+    given, renamed, simulated, kinds, sources = [], [], [], [np.full(count, RIGHT)], [np.arange(count)]
+    for scene, first, end in zip(scenes, starts[:-1], starts[1:], strict=True):
+        given.append(_box_examples(scene, scene.labels()))
+        renamed.append(_box_examples(scene, scene.labels(other_classes[first:end])))
+        queries, made = _simulate(scene, tries, shapes, random)
+        simulated.append(_box_examples(scene, queries))
+        kinds.append(made)
+        sources.append(np.where(made == LOOSE, first + queries.replaced, count))
+    labels, examples = _Examples.join(given), _Examples.join(given + simulated)
+    kind, source = np.concatenate(kinds), np.concatenate(sources)
+
+    weights = np.append(1.001 - wrong, 1)[source]
+    # No kind of simulated fault outweighs the labels that it was made from.
+    totals = np.bincount(kind, weights, minlength=3)
+    weights *= np.minimum(totals[RIGHT] / totals[kind], 1)
+    rates, mixtures = (
+        np.array([1 - 2 * USUAL_RATE, USUAL_RATE, USUAL_RATE]),
+        np.diag(np.minimum(totals, totals[RIGHT])),
+    )
+    mixtures[RIGHT] = totals[RIGHT] * rates
+    classifier = _fit(examples, kind, weights, mixtures, random)
+    scores = labels.scores(classifier)
+    for _ in range(RATE_ITERATIONS):
+        beliefs = softmax(scores + np.log(rates), axis=1)
+        rates[1:] = [estimate_rate(faults, count) for faults in (1 - wrong) @ beliefs[:, 1:]]
+        rates[RIGHT] = 1 - rates[1:].sum()
+    return beliefs, softmax(_Examples.join(renamed).scores(classifier) + np.log(rates), axis=1)
+
+
+def _candidates(scene: Scene) -> tuple[Indices, Queries]:
+    """The detections that found a label, which they replace, and those that might be missing labels."""
+    same = scene.classes[:, None] == scene.found_classes
+    fits = np.pad((scene.overlaps >= 0.5) * same * scene.probabilities, ((0, 0), (0, 1)))
+    replaced, hits = np.full(len(scene.found), NO_LABEL), np.flatnonzero(fits.max(axis=1) > 0)
+    replaced[fits[hits].argmax(axis=1)] = hits
+    ignored = as_array([item.box for item in scene.photo.annotations if item.ignore])
+    inside = intersection(scene.found[:, None], ignored[None]).max(axis=1, initial=0)
+    possible = (scene.overlaps < np.where(same, 0.5, 0.7)).all(axis=0) & (inside <= area(scene.found) / 2)
+    possible &= np.array([scene.photo.completeness(item.category) > 0 for item in scene.detections], bool)
+    rows = np.flatnonzero((possible | (replaced != NO_LABEL)) & (scene.probabilities >= _LEAST_DETECTION))
+    return rows, Queries(scene.found[rows], scene.found_classes[rows], replaced[rows])
+
+
+def judge_detections(scenes: Sequence[Scene], random: np.random.Generator) -> list[Floats]:
+    """For each scene, the probability that each detection is an object whose label is missing.
+
+    A missing label looks like a detection that found a label, if that label is taken away.
+    """
+    chosen, parts = [_candidates(scene) for scene in scenes], []
+    for scene, (rows, queries) in zip(scenes, chosen, strict=True):
+        odds = logit(np.clip(scene.probabilities[rows], 1e-3, 1 - 1e-3))
+        features = scene.features(queries)
+        guesses = odds + _PATCH_WEIGHT * (features[:, MASK_IOU] - 0.6) if scene.beliefs else odds
+        parts.append(_Examples(np.column_stack([features, odds]), np.column_stack([0 * odds, guesses])))
+    examples = _Examples.join(parts)
+    matched = np.concatenate([queries.replaced != NO_LABEL for _, queries in chosen])
+    missing, rate, hits = np.zeros(len(matched)), USUAL_RATE, matched.sum()
+    if not matched.all():
+        # The guesses are already odds, so each kind's total is 1 and only the real objects are divided.
+        mixtures = np.array([[1, rate], [0, 1 - rate]])
+        classifier = _fit(examples, matched.astype(np.intp), np.ones(len(matched)), mixtures, random)
+        odds = np.diff(examples.scores(classifier))[:, 0]
+        for _ in range(RATE_ITERATIONS):
+            missing = expit(odds + np.log(rate)) * ~matched
+            rate = estimate_rate(missing.sum(), hits + missing.sum())
+    results, first = [np.zeros(len(scene.found)) for scene in scenes], 0
+    for result, (rows, _) in zip(results, chosen, strict=True):
+        result[rows], first = missing[first : first + len(rows)], first + len(rows)
+    return results
