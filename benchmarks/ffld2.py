@@ -1,8 +1,8 @@
 """Runs FFLD2 (Dubout and Fleuret) for comparison. It is AGPL, so it is a separate program that you supply.
 
 Build it at -O3 with AVX2, FMA and single-precision FFTW, on one thread, with a `main` that answers two calls.
-Photos are binary PPM files. Times are in CPU seconds, and leave out decoding, FFT planning and, for detection,
-the transforms of the filters.
+Photos are binary PPM files. Times are in CPU seconds, and leave out decoding, FFT planning and, for
+detection, the transforms of the filters.
 
 PROGRAM time PHOTO REPEATS
     Detects with a 54-filter model at interval 10, padding 6 and threshold -0.5, once to warm up and then

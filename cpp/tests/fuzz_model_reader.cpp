@@ -38,6 +38,20 @@ context::Rescoring random_rescoring(int categories) {
           weights(kHidden + 1, kGates)};
 }
 
+// Its edge head is that of a trained model, whose shape no public header gives.
+std::shared_ptr<const Neck> small_neck() {
+  const Drawing drawing(90, 90, true, 0);
+  const std::vector<TrainingPhoto> photos{{1, 90, 90, drawing.boxes}};
+  const auto load = [&](int, int) { return LoadedPhoto{drawing.image(), drawing.grid(), {}}; };
+  Trainer trainer(Features::kDeep, std::size_t{1} << 28);
+  TrainOptions options;
+  options.patches = 64;
+  options.neck = trainer.compute_features(photos, load, options);
+  Neck neck = *trainer.fit_edges(photos, load, options);
+  neck.heads[1] = neck.heads[2] = {};
+  return std::make_shared<const Neck>(neck);
+}
+
 // Every text is four bytes long, so that every field stays aligned.
 Model random_model(Features features) {
   const bool deep = features == Features::kDeep;
@@ -47,6 +61,8 @@ Model random_model(Features features) {
   category.slope = 1;
   category.memory = {{7}, {{0, {}}}, 5};
   if (deep) category.grid = {64, random_filter(Drawing::kChannels + 1, 1, channels), 0.5f, 2};
+  static const auto neck = small_neck();
+  if (deep && below(2)) category.grid.neck = neck;
   for (int count = 1 + below(2); count > 0; --count) {
     Component& component = category.components.emplace_back();
     component.root = random_filter((deep ? 3 : 1) + below(4), (deep ? 3 : 1) + below(4), channels);

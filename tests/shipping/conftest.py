@@ -19,14 +19,15 @@ def _use_own_cache(own_cache, monkeypatch):
 
 @pytest.fixture(scope="session")
 def studio(tmp_path_factory):
-    """Drawn photos with their labels, a tiny backbone, and hog.partloop and deep.partloop."""
+    """Drawn photos with their labels, a tiny backbone, and hog.partloop, deep.partloop and fast.partloop."""
     from partloop.backbone import FeatureCache, open_backbone
 
     folder = tmp_path_factory.mktemp("studio")
     write_photos(folder, results=10, tests=4)
     cache = FeatureCache(open_backbone(write_tiny_backbone(folder / "tiny.onnx")), folder / "features")
-    for features in ("hog", "deep"):
-        model = partloop.train(folder / "search.json", features, cache=cache, threads=1)
+    with_maps = write_tiny_backbone(folder / "tiny-fast.onnx", with_maps=True)
+    for features in ("hog", "deep", "fast"):
+        model = partloop.train(folder / "search.json", features, backbone=with_maps, cache=cache, threads=1)
         model.save(folder / f"{features}.partloop")
     return folder
 

@@ -72,7 +72,7 @@ def test_features_equal_local_ones(cluster, tmp_path):
         np.testing.assert_array_equal(theirs.grid, ours.grid)
 
 
-@pytest.mark.parametrize("features", ["hog", "deep"])
+@pytest.mark.parametrize("features", ["hog", "deep", "fast"])
 def test_detect_equals_a_local_run(cluster, cli, features, tmp_path):
     (tmp_path / "broken.jpg").write_text("no photo")
     command = ["detect", f"{features}.partloop", tmp_path / "broken.jpg", "search", "--json", "--top", 2]
@@ -136,3 +136,9 @@ def test_a_wrong_address_is_a_clear_error(cli, monkeypatch):
         for address in (f"127.0.0.1:{deaf.getsockname()[1]}", "pigeon://127.0.0.1:1", ""):
             result = cli("detect", "hog.partloop", "test", "--scheduler", address, status=1)
             assert "as a Dask scheduler" in result.stderr
+
+
+def test_fast_training_equals_a_local_run(cluster, cli, studio, tmp_path):
+    options = ["--features", "fast", "--backbone", "tiny-fast.onnx", "--scheduler", cluster.address]
+    cli("train", "search.json", "-o", tmp_path / "m", *options)
+    assert (tmp_path / "m").read_bytes() == (studio / "fast.partloop").read_bytes()

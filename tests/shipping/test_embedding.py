@@ -47,6 +47,12 @@ def test_the_deep_example_finds_what_python_does(examples, studio, dinov2, cli, 
     assert_same_boxes(studio, model, [examples / "detect_deep", model, backbone], tmp_path)
 
 
+def test_the_deep_example_runs_a_fast_model(examples, studio, cli, tmp_path):
+    model, backbone = studio / "fast.partloop", tmp_path / "backbone.onnx"
+    cli("backbone", "export", "--model", model, "-o", backbone)
+    assert_same_boxes(studio, model, [examples / "detect_deep", model, backbone], tmp_path)
+
+
 def test_an_example_names_what_is_wrong(examples, studio, tmp_path):
     Image.new("RGB", (64, 64)).save(tmp_path / "photo.ppm")
     command = [examples / "detect_hog", studio / "deep.partloop", tmp_path / "photo.ppm"]
@@ -60,7 +66,7 @@ def test_an_example_says_that_a_photo_is_missing(examples, studio, tmp_path):
     assert "cannot open" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
-@pytest.mark.parametrize("features", ["hog", "deep"])
+@pytest.mark.parametrize("features", ["hog", "deep", "fast"])
 def test_a_model_can_be_sent_to_another_process(studio, features):
     model, photos = partloop.load(studio / f"{features}.partloop"), find_photos([studio / "test"])
     here = [model.detect(photo).boxes.tolist() for photo in photos]

@@ -59,14 +59,17 @@ def fetch(names: tuple[str, ...], everything: bool, folder: Path | None) -> None
 @click.option(
     "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The ONNX file."
 )
-def export(name: str | None, output: Path) -> None:
+@click.option("--model", type=click.Path(exists=True), help="A model or a project, whose own backbone to write.")
+def export(name: str | None, output: Path, model: str | None) -> None:
     """Write a backbone as one ONNX file, with its preprocessing inside.
 
-    NAME is a backbone's name or folder; facebook/dinov2-small unless given.
+    NAME is a backbone's name or folder; facebook/dinov2-small unless it or --model is given.
     """
     from partloop.backbone import open_backbone
+    from partloop.detector import load
     from partloop.runtime.outputs import Kind, check_output, write_output
 
-    check_output(output, Kind.BACKBONE, [name])
-    write_output(output, Kind.BACKBONE, open_backbone(name).export())
+    check_output(output, Kind.BACKBONE, [name, model])
+    backbone = open_backbone(name) if model is None else load(model, backbone=name).backbone
+    write_output(output, Kind.BACKBONE, backbone.export())
     click.echo(output)
