@@ -34,18 +34,32 @@ def shared_data():
     return folder
 
 
-@pytest.fixture(scope="session")
-def dinov2():
-    """The default backbone, fetched if need be."""
+def _published(name):
     from partloop import PartloopError
-    from partloop.backbone import DEFAULT_BACKBONE, open_backbone
+    from partloop.backbone import open_backbone
     from partloop.backbone.catalogue import fetch_weights
 
     try:
-        fetch_weights(DEFAULT_BACKBONE)
+        fetch_weights(name)
     except PartloopError:
-        pytest.skip(f"{DEFAULT_BACKBONE} is absent and could not be fetched")
-    return open_backbone(threads=1)
+        pytest.skip(f"{name} is absent and could not be fetched")
+    return open_backbone(name, threads=1)
+
+
+@pytest.fixture(scope="session")
+def dinov2():
+    """The network of deep features, fetched if need be."""
+    from partloop.backbone import DEFAULT_BACKBONE
+
+    return _published(DEFAULT_BACKBONE)
+
+
+@pytest.fixture(scope="session")
+def mobilenet():
+    """The network of fast features, fetched if need be."""
+    from partloop.backbone import FAST_BACKBONE
+
+    return _published(FAST_BACKBONE)
 
 
 @pytest.fixture(scope="session")

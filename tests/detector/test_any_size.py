@@ -8,13 +8,25 @@ from PIL import Image, ImageDraw
 
 import partloop
 from partloop import PartloopError
+from partloop.backbone import FeatureCache
 from partloop.data.boxes import iou_matrix
 from partloop.data.labels import Annotation, LabelledPhoto, Labels
+from partloop.detector import Trainer
 
 
 @pytest.fixture(scope="module", params=["hog", "deep", "fast"])
 def features(request):
     return request.param
+
+
+@pytest.fixture(scope="module")
+def real_trainer(features, request, tmp_path_factory):
+    """Crowds and scales need a trained network. DINOv2 is too slow here, so deep also runs on MobileNetV3."""
+    if features == "hog":
+        return Trainer(features, threads=1)
+    backbone = request.getfixturevalue("mobilenet")
+    cache = FeatureCache(backbone, tmp_path_factory.mktemp("features"))
+    return Trainer(features, backbone=backbone, cache=cache, patches=256, threads=1)
 
 
 def draw_rings(size, boxes, seed=0):
@@ -48,11 +60,11 @@ def hits_and_extras(found, boxes):
 
 
 @pytest.fixture(scope="module")
-def from_crops(trainer, features, tmp_path_factory):
+def from_crops(real_trainer, tmp_path_factory):
     """Trained on 200x200 photos, each with one ring of about 60 pixels."""
     random = np.random.default_rng(0)
     boxes = [[square(*random.integers(10, 125, 2).tolist(), 54 + index)] for index in range(13)]
-    return trainer(features).fit(label_rings(tmp_path_factory.mktemp("crops"), (200, 200), boxes)).model
+    return real_trainer.fit(label_rings(tmp_path_factory.mktemp("crops"), (200, 200), boxes)).model
 
 
 def test_the_sizes_trained_on_are_stored(from_crops, tmp_path):
@@ -137,11 +149,12 @@ def test_boxes_of_a_few_pixels_are_learnt_beside_large_ones(trainer, features, t
         assert hits_and_extras(found, mixed(index)) == (2, 0)
 
 
-def test_nine_in_ten_small_cars_are_used_and_one_line_gives_the_total(trainer, features, shared_data):
-    """Half of these 121 boxes are under 8 pixels across."""
+@pytest.mark.parametrize("kind", ["hog", "fast"])
+def test_nine_in_ten_small_cars_are_used_and_one_line_gives_the_total(trainer, kind, shared_data):
+    """Half of these 121 boxes are under 8 pixels across. Deep features have the rule of fast ones."""
     scenes = partloop.read_labels(shared_data / "scenes/train.json")
     cars = Labels(["car"], [photo for photo in scenes.photos if photo.objects("car")][:30])
-    training = trainer(features).fit(cars, ["car"])
+    training = trainer(kind).fit(cars, ["car"])
     used = training.model.category("car").validation.boxes
     assert used >= 0.9 * 121
     totals = [note.split(",")[0] for note in training.notes]

@@ -44,7 +44,9 @@ def shapes(tmp_path_factory):
         else:
             ImageDraw.Draw(image).polygon((corner + outline * size).ravel().tolist(), "navy")
         image.save(path := folder / f"{key}.png")
-        examples.append(Example(LabelledPhoto(path.name, path, 96, 96, [Annotation(name, box)]), path, key, (96, 96)))
+        examples.append(
+            Example(LabelledPhoto(path.name, path, 96, 96, [Annotation(name, box)]), path, key, (96, 96))
+        )
     return examples
 
 
@@ -120,7 +122,9 @@ def test_categories_share_one_neck_however_they_travel(trainings):
 def test_views_lie_in_the_photo_and_cost_no_more_than_its_pixels(trainings, width, height):
     model = trainings["fast"].model
     views = model.core.views(width, height, _core.DetectOptions())
-    assert all(0 <= one.x < one.x + one.width <= width and 0 <= one.y < one.y + one.height <= height for one in views)
+    assert all(
+        0 <= one.x < one.x + one.width <= width and 0 <= one.y < one.y + one.height <= height for one in views
+    )
     patches = sum(one.patches for one in views)
     assert patches <= model.patches * (2 + 4 * width * height / (200 * 150)) + len(views)
     assert len(model.core.views(width, height, _core.DetectOptions(min_size=1e5))) <= 2

@@ -76,7 +76,7 @@ std::vector<PlannedView> plan_views(Features features, const CategoryGroup& grou
   }
 
   // A transformer's time grows with the square of its patches, so its tiles are smaller.
-  const float tile_patches = std::max(features == Features::kFast ? 64.f : 40.f, 1.25f * across);
+  const float tile_patches = std::max(features == Features::kFast ? 64.f : 28.f, 1.25f * across);
   const float learnt_patch = group.neck->max_photo_pixels / across;
   const float overlap_patches = std::clamp(group.max_box_pixels / learnt_patch, 4.f, 0.4f * tile_patches);
   const bool sized = min_size > 0 && group.min_box_pixels > 0;

@@ -59,7 +59,9 @@ def fetch(names: tuple[str, ...], everything: bool, folder: Path | None) -> None
 @click.option(
     "-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The ONNX file."
 )
-@click.option("--model", type=click.Path(exists=True), help="A model or a project, whose own backbone to write.")
+@click.option(
+    "--model", type=click.Path(exists=True), help="A model or a project, whose own backbone to write."
+)
 def export(name: str | None, output: Path, model: str | None) -> None:
     """Write a backbone as one ONNX file, with its preprocessing inside.
 
