@@ -27,7 +27,7 @@ from partloop.demo.photos import write_photos
 from partloop.formats import read_labels
 from partloop.loop.project import Project
 from partloop.project.queries import merged_labels
-from web.pointer import drag, ready, touch, until
+from web.pointer import Tasks, drag, ready, touch, until
 
 DISH = next(iter(DISHES))
 FIRST = 14
@@ -55,6 +55,12 @@ def look(photos):
         return [found.box for found in photo.objects(DISH)]
 
     return look
+
+
+def owner_at(link):
+    """The owner at the task page, which their own page has in a frame."""
+    secret = requests.get(urljoin(link, "state")).json()["tasks"]["secret"]
+    return Visitor(urljoin(link, f"/work/{secret}"))
 
 
 class Terminal:
@@ -119,20 +125,20 @@ def test_the_owner_labels_a_round_on_two_screens_across_a_kill(terminal, look, o
 
     terminal.init()
     link = terminal.start("run", "--rounds", "2")
-    desktop = open_page(link)
+    desktop = Tasks(open_page(link))
     label(desktop, FIRST // 2, lambda box: drag(desktop, *box))
     kill()
     desktop.close()
 
     assert terminal.start("run", "--rounds", "2") == link
-    phone = open_page(link, phone=True)
+    phone = Tasks(open_page(link, phone=True))
     label(phone, FIRST - FIRST // 2, lambda box: touch(phone, box))
     phone.locator("#round", has_text="Round 2").wait_for(timeout=300_000)  # The first round is training.
     ready(phone)
     kill()
     phone.keyboard.press("n")
 
-    owner = Visitor(terminal.start("run", "--rounds", "2"))
+    owner = owner_at(terminal.start("run", "--rounds", "2"))
     until(phone, lambda: terminal.status()["answers"] == FIRST + 1)
     assert "Round 1" in terminal.process.stdout.readline() and terminal.has_model()
     reply, offered = owner.look(), []
@@ -172,7 +178,7 @@ def test_a_team_labels_a_round_and_the_owner_overrules_it(terminal, look):
         consensus = merged_labels(project).consensus
     image, _ = worst = max(consensus.verdicts, key=lambda key: consensus.verdicts[key].doubt)
     boxes = [found.box for found in consensus.verdicts[worst].objects]
-    owner = Visitor(terminal.start("review"))
+    owner = owner_at(terminal.start("review"))
     task = owner.look()["tasks"][0]
     assert np.allclose([box["at"] for box in task["stored"]], boxes)
     owner.send(submission(task, [(1, 2, 31, 42)]))
@@ -193,7 +199,7 @@ def test_turned_photos_are_upright_from_the_page_to_the_export(terminal, photos,
         turned.parent.mkdir(parents=True, exist_ok=True)
         Image.open(path).rotate(90, expand=True).save(turned, exif=exif, quality=95)
     terminal.init()
-    owner = Visitor(terminal.start("run", "--rounds", "1"))
+    owner = owner_at(terminal.start("run", "--rounds", "1"))
     assert {tuple(task["size"]) for task in owner.look()["tasks"]} == {SIZE}
     work_until_the_end([owner], look)
     terminal.finish()

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from partloop.cli._page import with_page
 from partloop.cli._rounds import project_folder
 
 
@@ -17,8 +18,8 @@ def command(folder: Path, count: int) -> None:
     """
     from partloop.loop.project import Project
 
-    with Project(folder) as project:
-        offered, answered, has_news = project.review(count)
+    with Project(folder) as project, with_page(project, wanted=True) as attend:
+        offered, answered, has_news = attend(lambda _: project.review(count), 0)
     if not offered:
         click.echo("No label is in doubt, and you have given none of your own.")
     elif not answered:

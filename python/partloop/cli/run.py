@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from partloop.cli import _options
+from partloop.cli._page import with_page
 from partloop.cli._rounds import print_round, project_folder
 
 
@@ -27,13 +28,10 @@ def command(folder: Path, rounds: int | None, keep_open: bool, threads: int | No
     from partloop.loop.project import Project
     from partloop.project.folder import REPORT_FILE
 
-    with Project(folder) as project:
+    with Project(folder) as project, with_page(project, wanted=keep_open) as attend:
+        show = partial(print_round, paper=project.settings.preset == "paper")
         try:
-            reason = project.run(
-                rounds,
-                threads=threads,
-                on_round=partial(print_round, paper=project.settings.preset == "paper"),
-            )
+            reason = attend(lambda last: project.run(last, threads=threads, on_round=show), rounds)
         except KeyboardInterrupt:
             again = (
                 f"partloop run {shlex.quote(str(folder))}{'' if rounds is None else f' --rounds {rounds}'}"
@@ -47,4 +45,4 @@ def command(folder: Path, rounds: int | None, keep_open: bool, threads: int | No
         if done:
             click.echo(f"Report: {folder / REPORT_FILE}")
         if keep_open:
-            project.keep_open()
+            attend(lambda _: project.keep_open(), done)

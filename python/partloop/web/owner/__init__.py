@@ -1,0 +1,1 @@
+"""The owner's page: `site` serves it, `workspace` holds the open project, and `routes` answers its calls."""

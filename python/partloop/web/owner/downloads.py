@@ -1,0 +1,92 @@
+"""Exports and the report. Each is made by its command, in a process of its own, so the page stays quick."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import zipfile
+from pathlib import Path
+
+from partloop.errors import PartloopError
+from partloop.runtime.project_files import MODEL_FILE
+
+LABEL_FORMATS = ("coco", "yolo", "voc", "csv", "cvat", "label-studio")
+_REPORT_REST = 5
+"""The report waits this many times as long as it took before it is written again."""
+
+
+class Commands:
+    """Any thread may call any method."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.scratch = Path(tempfile.mkdtemp(prefix="partloop-page-"))
+        """Removed on closing."""
+        self._processes: set[subprocess.Popen[str]] = set()
+        self._exporting, self._reporting = threading.Lock(), threading.Lock()
+        self._reported: object = None
+        self._rested = 0.0
+        self.report_error = ""
+
+    def close(self) -> None:
+        for process in list(self._processes):
+            process.kill()
+            process.wait()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _run(self, *words: str | Path) -> str:
+        """Returns the command's error, or "" if it succeeded."""
+        arguments = [sys.executable, "-P", "-m", "partloop", *words]
+        with subprocess.Popen(
+            arguments, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        ) as process:
+            self._processes.add(process)
+            said = process.communicate()[1]
+            self._processes.discard(process)
+        return (said.rpartition("Error: ")[2].strip() or "it was stopped") if process.returncode else ""
+
+    def export(self, format: str) -> tuple[Path, str]:
+        """The model as "onnx", or the labels and their photos as a ZIP. Returns the file and any warning.
+
+        Raises PartloopError if there is nothing to export, or another export is being made.
+        """
+        if not self._exporting.acquire(blocking=False):
+            raise PartloopError("Another download is being prepared.")
+        try:
+            out = self.scratch / ("model.onnx" if format == "onnx" else f"labels-{format}")
+            out.unlink(missing_ok=True)
+            source = self._folder / MODEL_FILE if format == "onnx" else self._folder
+            fault = self._run("export", source, out, "--format", format)
+            if not out.exists():
+                raise PartloopError(fault)
+            return (out if out.is_file() else _zipped(out)), fault
+        finally:
+            self._exporting.release()
+
+    def refresh_report(self, inputs: object) -> None:
+        """Start writing report.html, unless it was last written for these `inputs`, or only just now."""
+        if inputs != self._reported and time.monotonic() >= self._rested and self._reporting.acquire(False):
+            threading.Thread(target=self._report, args=(inputs,), daemon=True).start()
+
+    def _report(self, inputs: object) -> None:
+        start = time.monotonic()
+        try:
+            self.report_error, self._reported = self._run("report", self._folder), inputs
+        finally:
+            self._rested = time.monotonic() + _REPORT_REST * (time.monotonic() - start)
+            self._reporting.release()
+
+
+def _zipped(folder: Path) -> Path:
+    """Replaces the folder. Photos do not compress, so nothing is."""
+    path = folder.with_suffix(".zip")
+    try:
+        path.unlink(missing_ok=True)  # An earlier one may still be on its way to the browser.
+        with zipfile.ZipFile(path, "w") as archive:
+            for file in sorted(folder.rglob("[!.]*")):
+                archive.write(file, file.relative_to(folder))
+    finally:
+        shutil.rmtree(folder)
+    return path
