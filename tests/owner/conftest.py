@@ -45,8 +45,8 @@ def trained(_trained, tmp_path):
 
 @pytest.fixture
 def untrained(monkeypatch):
-    monkeypatch.setattr("partloop.loop.run.train", lambda *_: None)
-    monkeypatch.setattr("partloop.loop.run.refresh_report", lambda _: None)
+    monkeypatch.setattr("partloop.loop.run.training.train", lambda *_: None)
+    monkeypatch.setattr("partloop.loop.run.rounds.refresh_report", lambda _: None)
 
 
 class Owner:

@@ -190,8 +190,10 @@ def test_uploads_are_checked_and_join_the_project_only_when_added(serve, trained
 
 def test_a_photo_that_is_added_during_a_round_is_trained_on_in_it(serve, trained, drawn, monkeypatch):
     trained_on = []
-    monkeypatch.setattr("partloop.loop.run.train", lambda _, labels, *__: trained_on.extend(labels.photos))
-    monkeypatch.setattr("partloop.loop.run.refresh_report", lambda _: None)
+    monkeypatch.setattr(
+        "partloop.loop.run.training.train", lambda _, labels, *__: trained_on.extend(labels.photos)
+    )
+    monkeypatch.setattr("partloop.loop.run.rounds.refresh_report", lambda _: None)
     settings = trained / "partloop.toml"
     lines = [line for line in settings.read_text().splitlines() if not line.startswith("crowd =")]
     settings.write_text("\n".join(lines))
