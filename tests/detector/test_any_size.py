@@ -26,7 +26,7 @@ def real_trainer(features, request, tmp_path_factory):
         return Trainer(features, threads=1)
     backbone = request.getfixturevalue("mobilenet")
     cache = FeatureCache(backbone, tmp_path_factory.mktemp("features"))
-    return Trainer(features, backbone=backbone, cache=cache, patches=256, threads=1)
+    return Trainer(features, backbone=backbone, cache=cache, threads=1)
 
 
 def draw_rings(size, boxes, seed=0):
