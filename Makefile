@@ -16,7 +16,7 @@ CPP := $(shell find bindings cpp examples -name '*.[ch]pp')
 SOURCES := CMakeLists.txt NOTICE $(shell find bindings cpp) \
 	$(shell find python -type d ! -name __pycache__)
 
-.PHONY: demo test test-cpp fuzz lint format build install-cpp clean
+.PHONY: demo docs test test-cpp fuzz lint format build install-cpp clean
 .DELETE_ON_ERROR:
 
 demo: build
@@ -24,6 +24,9 @@ demo: build
 
 test: build .venv/test.txt
 	.venv/bin/pytest --numprocesses auto --maxprocesses 8 -rfEs $(ARGS)
+
+docs: build
+	.venv/bin/python .ci/reference.py
 
 test-cpp: build
 	.venv/bin/cmake --build $(BUILD)
