@@ -1,11 +1,14 @@
 """The owner's page in a browser."""
 
 import pytest
+from PIL import Image
 
 from partloop import Project
 from partloop.data.labels import Answer
+from partloop.data.predictions import Prediction
 from partloop.data.tasks import OWNER, Response
 from partloop.formats import read_labels
+from partloop.project.store import PredictionSource
 from partloop.sources import Photo
 from web.pointer import Tasks, ready, until
 
@@ -136,3 +139,36 @@ def test_scores_and_trying_the_detector(serve, open_page, trained, drawn):
     with page.expect_download() as download:
         page.click("#get-model")
     assert download.value.suggested_filename == "lunch-model.partloop"
+
+
+def test_a_finding_is_accepted_or_rejected_for_good(serve, open_page, drawn, tmp_path):
+    box, elsewhere, source = (10.0, 10.0, 50.0, 50.0), (60.0, 60.0, 90.0, 90.0), f"folder:{drawn / 'search'}"
+    seen = [Prediction(box, 0.5, 0.99), Prediction(elsewhere, -0.5, 0.03)]
+    with Project.create(tmp_path / "p", categories=["pizza"], source=source, features="hog") as project:
+        project.photo_folder.mkdir()
+        with project.store.transaction():
+            for name in map(str, range(40)):
+                Image.new("RGB", (100, 100)).save(project.photo_folder / f"{name}.jpg")
+                project.store.add_photo(Photo(f"{name}.jpg", name, 100, 100, ""))
+                answer = Answer(name, "pizza", OWNER, () if name in ("7", "8") else (box,))
+                project.store.add_responses([Response.of(answer)])
+                project.store.save_predictions(
+                    PredictionSource.HELD_OUT, {(name, "pizza"): seen}, replace=False
+                )
+    owner = serve(tmp_path / "p")
+    first, second = (photo["name"] for photo in owner.photos(show="faults"))
+    page = open_page(owner.link + "#photos")
+    page.select_option("[name=show]", "faults")
+    page.get_by_text("2 of 40 photos").wait_for()
+    press(page, "Enter")
+    page.get_by_text("Add a box of pizza.").wait_for()
+    page.get_by_role("button", name="Accept").click()
+    page.get_by_text("2 of 2").wait_for()
+    press(page, "r")
+    page.get_by_text(f"Saved {second}").wait_for()
+    press(page, "Escape")
+    page.get_by_text("No likely fault").wait_for()
+    answers = owners_answers(tmp_path / "p")
+    assert (answers[first, "pizza"], answers[second, "pizza"]) == ((box,), ())
+    owner.close()
+    assert not serve(tmp_path / "p").photos(show="faults")

@@ -10,16 +10,18 @@ import numpy as np
 
 from partloop.consensus import Verdict
 from partloop.data.boxes import Box
+from partloop.data.findings import LIKELY, Finding
 from partloop.data.labels import Annotation, Answer, Key
 from partloop.data.predictions import Prediction
 from partloop.data.tasks import OWNER, Kind, Response, current_answers, latest_responses
 from partloop.detector.matching import match
 from partloop.labelling.fusion import MergedLabels
 from partloop.project.folder import ProjectFolder
+from partloop.project.review import findings
 from partloop.project.store import PredictionSource, Store
 from partloop.sources import Photo
 
-Show = Literal["all", "labelled", "unlabelled", "doubt", "skipped", "disputed"]
+Show = Literal["all", "labelled", "unlabelled", "doubt", "skipped", "disputed", "faults"]
 _LEAST_DOUBT = 0.1
 
 
@@ -44,6 +46,8 @@ class PhotoRow:
     """Empty once the owner has labelled it."""
     revision: int = 0
     """How many responses the owner has given about it."""
+    findings: Sequence[Finding] = ()
+    """Its likely faults, the surest first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +58,22 @@ class Opinions:
     verdicts: Mapping[Key, Verdict] = field(default_factory=dict)
     predictions: Mapping[Key, Sequence[Prediction]] = field(default_factory=dict)
     ignored: Mapping[Key, Sequence[Box]] = field(default_factory=dict)
+    findings: Mapping[str, Sequence[Finding]] = field(default_factory=dict)
+    time: float = 0
+    """Responses that came later are not in it."""
 
     @classmethod
-    def of(cls, project: ProjectFolder, merged: MergedLabels) -> "Opinions":
-        predictions = project.store.predictions(PredictionSource.HELD_OUT)
-        categories = frozenset(merged.options.categories)
-        return cls(categories, merged.consensus.verdicts, predictions, project.store.ignored_regions())
+    def of(cls, project: ProjectFolder, merged: MergedLabels, since: float) -> "Opinions":
+        """`since` is when the responses for `merged` were read."""
+        store, likely = project.store, defaultdict(list)
+        for finding in findings(project):
+            if finding.probability >= LIKELY and finding.category:
+                likely[finding.image].append(finding)
+        categories, predictions = (
+            frozenset(merged.options.categories),
+            store.predictions(PredictionSource.HELD_OUT),
+        )
+        return cls(categories, merged.consensus.verdicts, predictions, store.ignored_regions(), likely, since)
 
     def label(self, key: Key, answers: Sequence[Answer]) -> Label:
         """The owner's answer, else the merged label, else the newest answer, which is yet to be merged."""
@@ -158,16 +172,17 @@ class PhotoIndex:
         skips = (one for one in latest_responses(responses) if one.is_skip and not one.task.kind.is_sheet)
         settled = any(answer.worker == OWNER and not answer.unboxed for answer in answers)
         skipped_by = () if settled else tuple(dict.fromkeys(one.worker for one in skips))
-        revision = sum(response.worker == OWNER for response in responses)
-        self.rows[number] = PhotoRow(number, photo, labels, answers, skipped_by, revision)
+        owned = [response.time for response in responses if response.worker == OWNER]
+        faults = opinions.findings.get(photo.name, ()) if max(owned, default=0) < opinions.time else ()
+        self.rows[number] = PhotoRow(number, photo, labels, answers, skipped_by, len(owned), faults)
 
 
 def select(
     rows: Iterable[PhotoRow], show: Show = "all", category: str = "", worker: str = "", name: str = ""
 ) -> list[PhotoRow]:
-    """The rows that pass every filter: the worst first for "doubt" and "disputed", and else the oldest.
+    """The rows that pass every filter: the worst first for "doubt", "disputed" and "faults".
 
-    category: the photo has a box of it or, for "doubt" and "disputed", that label is the one in question.
+    category: the photo has a box of it or, for those three, that label is the one in question.
     worker: they answered or skipped it.
     name: part of the photo's name, in any letter case.
     """
@@ -179,6 +194,9 @@ def select(
         return _worst_first(rows, category, lambda label: label.doubt, _LEAST_DOUBT)
     if show == "disputed":
         return _worst_first(rows, category, lambda label: label.disagreement, 0)
+    if show == "faults":
+        found = [(one, row) for row in rows for one in row.findings if category in ("", one.category)]
+        return _by_value([(one.probability, row) for one, row in found])
     if category:
         rows = (row for row in rows if category in row.labels and row.labels[category].boxes)
     if show == "skipped":
@@ -195,5 +213,10 @@ def _worst_first(
         for name, label in row.labels.items()
         if (value := measure(label)) > least and category in ("", name)
     ]
-    worst.sort(key=lambda pair: -pair[0])
-    return list({row.number: row for _, row in worst}.values())
+    return _by_value(worst)
+
+
+def _by_value(valued: list[tuple[float, PhotoRow]]) -> list[PhotoRow]:
+    """Each row once, by its highest value."""
+    valued.sort(key=lambda pair: -pair[0])
+    return list({row.number: row for _, row in valued}.values())

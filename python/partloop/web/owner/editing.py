@@ -8,6 +8,7 @@ from pydantic import Field
 
 from partloop.crowd.submissions import Conflict, Refusal, Submission
 from partloop.data.boxes import Box
+from partloop.data.findings import Fault, Finding
 from partloop.data.tasks import OWNER, Kind, Question, Response, Task
 from partloop.project.photo_index import PhotoRow
 from partloop.web.owner.workspace import Workspace
@@ -36,6 +37,7 @@ def tile(row: PhotoRow) -> dict[str, Any]:
         **_boxes({name: label.boxes for name, label in labels.items()}),
         "doubt": max((label.doubt for label in labels.values()), default=0),
         "by_model": any(label.by_model for label in labels.values()),
+        "faults": len(row.findings),
         "skipped_by": row.skipped_by,
         "revision": row.revision,
     }
@@ -56,8 +58,22 @@ def details(workspace: Workspace, row: PhotoRow) -> dict[str, Any]:
     return tile(row) | {
         "answers": [{"worker": worker, **_boxes(boxes)} for worker, boxes in answers.items()],
         "detected": _boxes(detected) if detected else None,
-        "findings": [],
+        "findings": list(map(_finding, row.findings)),
         "credit": row.photo.credit and asdict(row.photo.credit),
+    }
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    """Accepting it takes away the box `wrong` and adds the box `right`. Either may be None."""
+    labelled = {"category": finding.category, "at": finding.box}
+    right = finding.fix and {"category": finding.fix.category, "at": finding.fix.box}
+    return {
+        "title": finding.kind.replace("_", " ").capitalize(),
+        "advice": f"{finding.advice[0].upper()}{finding.advice[1:]}.",
+        "probability": finding.probability,
+        "wrong": None if finding.kind is Fault.MISSING else labelled,
+        "right": right,
+        "shown": right or labelled,
     }
 
 

@@ -153,8 +153,8 @@ class Workspace:
             self.review = "" if self.review == "open" else self.review
 
     def _merge(self) -> None:
-        self._merged = merged_labels(self._reader)
-        self.index.adopt(Opinions.of(self._reader, self._merged))
+        since, self._merged = time.time(), merged_labels(self._reader)
+        self.index.adopt(Opinions.of(self._reader, self._merged, since))
 
     def _sum_up(self) -> None:
         assert self._merged
