@@ -21,6 +21,7 @@ if(SKBUILD)
   endfunction()
 
   partloop_add_module(_core
-    bindings/core.cpp bindings/evaluate.cpp bindings/model.cpp bindings/kernels.cpp bindings/train.cpp)
+    bindings/core.cpp bindings/evaluate.cpp bindings/export.cpp bindings/model.cpp bindings/kernels.cpp
+    bindings/train.cpp)
   partloop_add_module(_context bindings/context.cpp)
 endif()

@@ -1,5 +1,7 @@
 #include "core.hpp"
 
+#include "export.hpp"
+
 namespace partloop::bindings {
 namespace {
 
@@ -66,5 +68,6 @@ PYBIND11_MODULE(_core, module) {
   bindings::bind_model(module);
   bindings::bind_training(module);
   bindings::bind_evaluation(module);
+  bindings::bind_export(module);
   bindings::bind_kernels(module);
 }

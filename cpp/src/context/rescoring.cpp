@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "context/evidence.hpp"
 #include "partloop/context.hpp"
 #include "partloop/runtime.hpp"
 
 namespace partloop::context {
 namespace {
-
-constexpr float kImpossible = -1e4f;
-constexpr std::size_t kMostEvidence = 100;
 
 Field field_of(const Rescoring& r) {
   return {Form::kFactored,

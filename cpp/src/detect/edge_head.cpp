@@ -14,10 +14,6 @@ using namespace edge;
 
 namespace {
 
-// An untrained head leaves each edge about where it is.
-constexpr float kPriorSlope = 6;
-constexpr float kOutsideGain = 3;
-
 void convolve(const Convolution& shape, const Filter& layer, const float* input, float* output, bool relu) {
   float* out = output + shape.first * shape.outputs;
   const float* bias = &layer.weights[layer.weights.size() - shape.outputs];

@@ -27,6 +27,10 @@ constexpr int kPlaneChannels = 24, kProfileChannels = 2 * kPlaneChannels, kHidde
 /// The four profiles lie in one sequence, each with this many zeros before and after it.
 constexpr int kPad = 2, kProfileLength = kBins + 2 * kPad, kSequence = 4 * kProfileLength;
 
+/// An untrained head leaves each edge about where it is.
+constexpr float kPriorSlope = 6;
+constexpr float kOutsideGain = 3;
+
 enum Layer { kPointwise, kSpatial, kFirst, kSecond, kLast, kLayers };
 
 /// The centre of a bin, with the box's near edge at 0 and the edge ahead at 1.

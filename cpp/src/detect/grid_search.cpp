@@ -6,6 +6,7 @@
 #include "base/geometry.hpp"
 #include "base/matrix.kernel.hpp"
 #include "base/parallel.hpp"
+#include "detect/grid_constants.hpp"
 #include "detect/suppress.hpp"
 #include "features/grid.hpp"
 
@@ -14,8 +15,6 @@ namespace {
 
 // The sides that windows can have along one axis, in patches: each length, longest first, at even steps.
 struct Spans {
-  static constexpr float kLengthRatio = 1.19f, kFinestStep = 0.5f, kStepsPerLength = 7;
-
   struct Length {
     float patches;
     int begin, end;
@@ -77,7 +76,7 @@ class GridSearch : public Search {
     for (int c = 0; c < static_cast<int>(merged_filters_.size()); ++c) {
       const bool has_parts = !category.components[c].parts.empty(), full = query.effort == Effort::kFull;
       // With parts, the merged filter only selects the candidates to score in full.
-      const float floor = !has_parts ? query.threshold : full ? kNoThreshold : query.threshold - 0.5f;
+      const float floor = !has_parts ? query.threshold : full ? kNoThreshold : query.threshold - kPartsMargin;
       auto windows = scan_merged(c, floor, query);
       if (has_parts && !full && query.top > 0)
         windows = distinct(*this, std::move(windows), 12 + 2 * query.top, 0.8f);

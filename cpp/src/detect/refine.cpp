@@ -6,16 +6,11 @@
 #include "base/geometry.hpp"
 #include "base/parallel.hpp"
 #include "detect/edge_head.hpp"
+#include "detect/grid_constants.hpp"
 #include "detect/suppress.hpp"
 
 namespace partloop {
 namespace {
-
-// Windows that overlap more than this would get nearly the same box, so only the better one is refined.
-constexpr float kCandidateIou = 0.5f;
-// Windows that score lower are almost never objects, and keep their boxes and this spread.
-constexpr float kLowestRefined = -0.9f, kUnrefinedSpread = 0.1f;
-constexpr float kSpreadPenalty = 3;
 
 Detection refine(const Search& search, const Window& window, const EdgeHead& head, EdgePass& pass) {
   const PhotoFeatures& features = search.features;

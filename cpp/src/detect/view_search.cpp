@@ -5,6 +5,7 @@
 
 #include "base/geometry.hpp"
 #include "base/parallel.hpp"
+#include "detect/grid_constants.hpp"
 #include "detect/suppress.hpp"
 #include "features/grid.hpp"
 #include "features/neck.hpp"
@@ -38,19 +39,19 @@ bool has_centre_in(const Box& box, const Box& core) {
 // A piece of a large object can look like a whole one at another scale, so a box also removes the weaker
 // ones of other levels that lie inside it.
 std::vector<Detection> merge_levels(const Category& category, std::vector<Candidate> candidates, int top) {
-  constexpr float kMaxCover = 0.7f;
   std::stable_sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
     return a.detection.score > b.detection.score;
   });
   std::vector<Detection> kept;
   std::vector<int> levels;
   BoxIndex boxes;
-  const float least_overlap = std::min({kMaxCover, category.max_iou, category.max_cover});
+  const float least_overlap = std::min({kMaxCoverAcrossLevels, category.max_iou, category.max_cover});
   for (Candidate& candidate : candidates) {
     if (top > 0 && static_cast<int>(kept.size()) == top) break;
     const Box& box = candidate.detection.box;
     const auto removes_it = [&](int i) {
-      const float max_cover = std::min(category.max_cover, levels[i] == candidate.level ? 1 : kMaxCover);
+      const float max_cover =
+          std::min(category.max_cover, levels[i] == candidate.level ? 1 : kMaxCoverAcrossLevels);
       return suppresses(boxes[i], box, category.max_iou, max_cover);
     };
     if (boxes.any_overlapping(box, least_overlap, removes_it)) continue;

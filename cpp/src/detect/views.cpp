@@ -5,16 +5,13 @@
 #include <map>
 
 #include "base/geometry.hpp"
+#include "detect/grid_constants.hpp"
 
 namespace partloop {
 namespace {
 
-// A view finds objects that are up to this many times larger or smaller than those of training.
-constexpr float kScaleTolerance = 1.4f;
 // `min_size` can enlarge the photo this many times more than training did.
 constexpr float kMaxEnlargement = 4;
-// A level has at most this many patches for each pixel. Only a model of tiny photos comes near it.
-constexpr float kMaxPatchesPerPixel = 1.f / 16;
 
 struct Span {
   int from, to;
@@ -25,7 +22,7 @@ struct Span {
 // on the line between two is lost by neither.
 std::vector<Span> split(int length, float longest, float overlap) {
   const int count = std::max(1, static_cast<int>(std::ceil((length - overlap) / (longest - overlap))));
-  const float step = (length - overlap) / count, margin = 0.45f * overlap;
+  const float step = (length - overlap) / count, margin = kCoreMargin * overlap;
   std::vector<Span> spans;
   for (int i = 0; i < count; ++i) {
     const bool last = i + 1 == count;
@@ -58,6 +55,13 @@ std::vector<CategoryGroup> group_categories(const Model& model) {
   return all;
 }
 
+Tiling tiling(Features features, const CategoryGroup& group) {
+  const float across = std::sqrt(group.patches), patch = group.neck->max_photo_pixels / across;
+  // A transformer's time grows with the square of its patches, so its tiles are smaller.
+  const float side = std::max(features == Features::kFast ? 64.f : 28.f, 1.25f * across);
+  return {patch, side, std::clamp(group.max_box_pixels / patch, 4.f, 0.4f * side)};
+}
+
 PlannedView whole_view(const CategoryGroup& group, int width, int height) {
   return {{0, 0, width, height, group.patches}, whole(width, height)};
 }
@@ -75,10 +79,7 @@ std::vector<PlannedView> plan_views(Features features, const CategoryGroup& grou
     views.push_back({{0, 0, width, height, patches}, whole(width, height), 1});
   }
 
-  // A transformer's time grows with the square of its patches, so its tiles are smaller.
-  const float tile_patches = std::max(features == Features::kFast ? 64.f : 28.f, 1.25f * across);
-  const float learnt_patch = group.neck->max_photo_pixels / across;
-  const float overlap_patches = std::clamp(group.max_box_pixels / learnt_patch, 4.f, 0.4f * tile_patches);
+  const auto [learnt_patch, tile_patches, overlap_patches] = tiling(features, group);
   const bool sized = min_size > 0 && group.min_box_pixels > 0;
   float patch = learnt_patch * (sized ? std::max(min_size / group.min_box_pixels, 1 / kMaxEnlargement) : 1);
   patch = std::max(patch, 1 / std::sqrt(kMaxPatchesPerPixel));

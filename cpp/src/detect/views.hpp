@@ -15,6 +15,14 @@ struct CategoryGroup {
 
 std::vector<CategoryGroup> group_categories(const Model& model);
 
+/// How a group with a neck cuts a large photo into tiles.
+struct Tiling {
+  float patch;          ///< A patch's side in the largest training photos, in pixels.
+  float side, overlap;  ///< Of the tiles, in patches.
+};
+
+Tiling tiling(Features features, const CategoryGroup& group);
+
 struct PlannedView {
   View view;
   /// A tile reports the boxes whose centres lie in its core. The rest of it is their context.

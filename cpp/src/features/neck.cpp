@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "detect/grid_constants.hpp"
 #include "features/grid.hpp"
 #include "partloop/runtime.hpp"
 
@@ -25,8 +26,6 @@ std::vector<FeatureMap> reduce(const Neck& neck, const std::vector<Grid>& maps) 
 }
 
 FeatureMap search_grid(const Neck& neck, const std::vector<FeatureMap>& reduced) {
-  // It tells a filter which of its cells lie inside the photo.
-  constexpr float kConstant = 0.3f;
   const int rows = reduced[0].cells.rows, cols = reduced[0].cells.cols, channels = search_channels(neck);
   FeatureMap grid(rows, cols, channels);
   float* const end = grid.memory.data() + size_of(grid.cells);
@@ -51,7 +50,7 @@ FeatureMap search_grid(const Neck& neck, const std::vector<FeatureMap>& reduced)
   }
   for (float* cell = grid.memory.data(); cell < end; cell += channels) {
     std::fill(cell + filled, cell + channels - 1, 0.f);
-    cell[channels - 1] = kConstant;
+    cell[channels - 1] = kGridConstant;
   }
   return grid;
 }
