@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -63,11 +64,23 @@ def mobilenet():
 
 
 @pytest.fixture(scope="session")
-def browser():
+def launch_chromium():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if chromium is None:
         pytest.skip("Chromium is not on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield partial(playwright.chromium.launch, executable_path=chromium)
+
+
+@pytest.fixture(scope="session")
+def browser(launch_chromium):
+    return launch_chromium()
+
+
+@pytest.fixture(scope="session")
+def examples():
+    if "PARTLOOP_EXAMPLES" not in os.environ:
+        pytest.skip("set PARTLOOP_EXAMPLES to the folder where examples/cpp is built, as .ci/run does")
+    return Path(os.environ["PARTLOOP_EXAMPLES"])

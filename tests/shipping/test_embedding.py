@@ -1,8 +1,6 @@
 import multiprocessing
-import os
 import subprocess
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,13 +8,6 @@ from PIL import Image
 
 import partloop
 from partloop.photos import find_photos, read_photo
-
-
-@pytest.fixture(scope="module")
-def examples():
-    if "PARTLOOP_EXAMPLES" not in os.environ:
-        pytest.skip("set PARTLOOP_EXAMPLES to the folder where examples/cpp is built, as .ci/run does")
-    return Path(os.environ["PARTLOOP_EXAMPLES"])
 
 
 def assert_same_boxes(studio, model, command, tmp_path):

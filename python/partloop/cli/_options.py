@@ -43,10 +43,11 @@ scheduler = click.option(
     help="Run the heavy work on this Dask scheduler's workers.",
 )
 model = click.argument("model", type=click.Path(exists=True))
+LABEL_FORMATS = ["coco", "voc", "yolo", "csv", "cvat", "label-studio"]
 label_format = click.option(
     "--format",
     "format_",
-    type=click.Choice(["coco", "voc", "yolo", "csv", "cvat", "label-studio"], case_sensitive=False),
+    type=click.Choice(LABEL_FORMATS, case_sensitive=False),
     help="The format to write.  [default: csv for .csv, cvat for .xml, or else coco]",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

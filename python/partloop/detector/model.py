@@ -128,6 +128,19 @@ class Model:
     def save(self, path: PathLike) -> None:
         write_output(Path(path), Kind.MODEL, self.core.to_bytes())
 
+    def to_onnx(self) -> bytes:
+        """The whole detector as an ONNX file's content, with its present thresholds; see docs/onnx.md.
+
+        Raises PartloopError, with the reason, for a model that has none, such as one with HOG features.
+        """
+        from partloop.export import to_onnx
+
+        return to_onnx(self.core, lambda: self.backbone)
+
+    def export(self, path: PathLike) -> None:
+        """Writes `to_onnx` to a file. It replaces only an earlier export."""
+        write_output(Path(path), Kind.ONNX, self.to_onnx())
+
     def detect(
         self,
         photo: Photo,

@@ -20,6 +20,7 @@ LIST_NAME = ".partloop-files"
 EXPORT_NAME = ".partloop-export"
 PICTURE_MARK = b"Drawn by partloop"
 PAGE_MARK = b"<!doctype html>\n<!-- Written by partloop -->"
+ONNX_PRODUCER = "partloop"
 _VERSION = 1
 
 
@@ -31,6 +32,7 @@ class Kind(Enum):
     WORKERS = "workers' scores"
     BACKBONE = "a backbone"
     MODEL = "a detector"
+    ONNX = "a detector in ONNX"
     CONTEXT = "a context model"
     PICTURE = "a picture of detections"
     PAGE = "a report"
@@ -120,6 +122,8 @@ def _marked_kind(content: bytes) -> Kind | None:
         return Kind.MODEL
     if start.startswith(b"PK") and b"header.npy" in start:
         return Kind.CONTEXT
+    if start.startswith(b"\x08") and start[4:].startswith(ONNX_PRODUCER.encode()):  # After the IR version.
+        return Kind.ONNX
     if start.startswith(PAGE_MARK):
         return Kind.PAGE
     return Kind.PICTURE if start.startswith(b"\xff\xd8") and PICTURE_MARK in start else None
