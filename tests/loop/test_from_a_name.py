@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from clips import write_clip
 from partloop import Project, read_labels
 from partloop.crowd.model.suggestions import Suggester
 from partloop.crowd.protocols import Outcome
@@ -107,6 +108,22 @@ def test_examples_and_then_answers_rank_the_pile_without_the_model(start, pile, 
     project.run(2, threads=1)
     found = [key for key in project.store.candidates() if is_red(key)]
     assert len(found) >= 6, "ten photos at random would hold none or one"
+
+
+def test_far_draws_on_both_ends_of_the_whole_pile(start, pile, untrained):
+    project = start(pile, examples=pile / "examples" / "truth.json", first=4, strategy="far")
+    project.run(1, threads=1)
+    assert [*map(is_red, project.store.candidates())] == [True, True, False, False]
+
+
+def test_a_name_finds_the_frames_of_a_video(start, tmp_path, untrained):
+    random = np.random.default_rng(0)
+    frames = [draw_photo(random, ["red" if n == 5 else "blue", "green", "green"])[0] for n in range(8)]
+    write_clip(tmp_path / "photos" / "clip.mp4", frames, fps=1)
+    project = start(tmp_path, crowd="model", first=1)
+    project.run(threads=1)
+    assert [*project.store.candidates()] == [("clip.mp4.frame000005.jpg", "red")]
+    assert [len(answer.boxes) for answer in project.store.answers()] == [1]
 
 
 def test_a_pile_gives_no_negatives_that_nobody_saw(start, pile, untrained, monkeypatch):

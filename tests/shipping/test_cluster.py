@@ -12,6 +12,7 @@ import pytest
 import partloop
 from dask_cluster import DaskCluster
 from partloop.backbone import FeatureCache, open_backbone
+from partloop.backbone.embeddings import embed_photos
 from partloop.demo.drawing import DISHES
 from partloop.photos import find_photos
 from partloop.runtime.memory import spare_memory
@@ -62,6 +63,14 @@ def test_items_come_back_in_order_from_every_worker(cluster):
 def test_a_workers_error_reaches_the_caller(cluster):
     with partloop.use_cluster(cluster.address), pytest.raises(partloop.PartloopError, match=r"absent\.jpg"):
         list(partloop.load("hog.partloop").detect_many(["absent.jpg"]))
+
+
+def test_embeddings_equal_local_ones(cluster, studio, tmp_path):
+    photos, backbone = find_photos(["test"]), open_backbone("tiny.onnx")
+    with partloop.use_cluster(cluster.address), working(cluster, 1):
+        remote = embed_photos(backbone, photos, studio, tmp_path / "remote")
+    local = embed_photos(backbone, photos, studio, tmp_path / "local")
+    assert len(remote.rows) == len(photos) and np.array_equal(remote.vectors, local.vectors)
 
 
 def test_features_equal_local_ones(cluster, tmp_path):

@@ -13,14 +13,16 @@ from partloop.backbone.embeddings import embed_photos
 from partloop.data.boxes import Floats
 from partloop.data.frames import parse_frame_name
 from partloop.data.labels import Key
+from partloop.data.pooling import Float32s
 from partloop.data.proposals import CONFIDENT
 from partloop.errors import PartloopError
 from partloop.loop.networks import Networks, wording
 from partloop.project.settings import Settings
 from partloop.runtime.files import write_atomically
 from partloop.selection.by_name import cover_size, search_by_name
-from partloop.selection.pile import Indices, Labelled, Pile, Vectors
+from partloop.selection.pile import Labelled, Pile
 from partloop.selection.short_list import by_margin, likeliest
+from partloop.selection.strategies import Indices
 from partloop.sources import FolderSource, Hit
 
 log = logging.getLogger(__name__)
@@ -105,7 +107,7 @@ class PileSearch:
 
     def _search(
         self, category: str, number: int, labelled: Labelled, free: NDArray[np.bool_]
-    ) -> tuple[Indices, Vectors] | None:
+    ) -> tuple[Indices, Float32s] | None:
         """By the name. Each round that has found nothing has the model see more of the pile."""
         if not self._by_name or self._embedded is None:
             return None
@@ -128,7 +130,7 @@ class PileSearch:
         log.warning("The model is sure of no %s in the folder. %s", category, _ADVICE)
         return ranked
 
-    def _best_boxes(self, queries: Vectors, rows: Indices) -> Floats:
+    def _best_boxes(self, queries: Float32s, rows: Indices) -> Floats:
         assert self._embedded is not None
         paths = [self._file(self._embedded[0][row]) for row in rows.tolist()]
         found = self._networks.open_vocabulary.proposals(paths, NAME_PATCHES)

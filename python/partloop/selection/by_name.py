@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from partloop.data.boxes import Floats
+from partloop.data.pooling import Float32s
 from partloop.data.proposals import CONFIDENT
-from partloop.selection.pile import Indices, Labelled, Pile, Vectors
+from partloop.selection.pile import Labelled, Pile
+from partloop.selection.strategies import Indices
 
 _STEPS, _PHOTOS_A_STEP = 8, 12
 
@@ -28,7 +30,7 @@ def search_by_name(
     cover: Indices,
     labelled: Labelled,
     free: NDArray[np.bool_],
-) -> tuple[Indices, Vectors]:
+) -> tuple[Indices, Float32s]:
     """As `Pile.rank`, for a category of which no positive is known.
 
     Args:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solve
 
-Vectors = NDArray[np.float32]
-Indices = NDArray[np.intp]
+from partloop.data.pooling import Float32s
+from partloop.selection.strategies import Indices
 
 DIMENSIONS = 256
 SHORT_LIST = 5000
@@ -34,7 +34,7 @@ _CHUNK = 8192
 class Labelled:
     """What is known of one category, oldest first. The photos need not be in the pile."""
 
-    vectors: Vectors
+    vectors: Float32s
     """From `Pile.vectors` or `Pile.project`."""
     presence: NDArray[np.float64]
     """The probability that each photo holds the category."""
@@ -71,15 +71,15 @@ class Pile:
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def project(self, embeddings: NDArray[np.floating[Any]]) -> Vectors:
+    def project(self, embeddings: NDArray[np.floating[Any]]) -> Float32s:
         """Other photos' embeddings, made comparable with `vectors`."""
-        vectors: Vectors = (embeddings.astype(np.float32) - self._mean) @ self._axes
+        vectors: Float32s = (embeddings.astype(np.float32) - self._mean) @ self._axes
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         return vectors
 
     def rank(
         self, labelled: Labelled, free: NDArray[np.bool_], count: int = SHORT_LIST
-    ) -> tuple[Indices, Vectors]:
+    ) -> tuple[Indices, Float32s]:
         """The `count` likeliest of the `free` rows, best first, and their scores: about 0 without, 1 with."""
         known, presence = _newest(labelled)
         rows = np.flatnonzero(free)
@@ -90,13 +90,13 @@ class Pile:
         order = np.argsort(-scores, kind="stable")
         return rows[order], scores[order]
 
-    def scan(self, labelled: Labelled) -> Vectors:
+    def scan(self, labelled: Labelled) -> Float32s:
         """Every photo's score under ridge regression."""
         known, presence = _newest(labelled)
         normal = solve(known.T @ known + _RIDGE * np.eye(known.shape[1]), presence @ known, assume_a="pos")
         return self.vectors @ normal.astype(np.float32)
 
-    def varied(self, rows: Indices, merit: Vectors, count: int, seen: Vectors) -> Indices:
+    def varied(self, rows: Indices, merit: Float32s, count: int, seen: Float32s) -> Indices:
         """The `count` best of `rows`. A photo that is chosen or `seen` lowers the merit of its scene."""
         vectors = self.vectors[rows]
         repeats = _same_scene(vectors @ seen[-2 * _MOST_LABELS :].T).sum(axis=1)
@@ -122,23 +122,23 @@ class Pile:
         return rows[np.unique(nearest)]
 
 
-def _newest(labelled: Labelled) -> tuple[Vectors, NDArray[np.float64]]:
+def _newest(labelled: Labelled) -> tuple[Float32s, NDArray[np.float64]]:
     positive = labelled.presence >= 0.5
     rows = np.r_[np.flatnonzero(positive)[-_MOST_LABELS:], np.flatnonzero(~positive)[-_MOST_LABELS:]]
     return labelled.vectors[rows], labelled.presence[rows]
 
 
-def _same_scene(cosines: Vectors) -> Vectors:
+def _same_scene(cosines: Float32s) -> Float32s:
     return np.clip((cosines - _OTHER_SCENE) / (_SAME_SCENE - _OTHER_SCENE), 0, 1)
 
 
-def _kernel(first: Vectors, second: Vectors) -> Vectors:
+def _kernel(first: Float32s, second: Float32s) -> Float32s:
     """1 for equal vectors, and 0 for orthogonal ones, so that a photo unlike all that is known scores 0."""
-    values: Vectors = np.expm1(_SHARPNESS * (first @ second.T))
+    values: Float32s = np.expm1(_SHARPNESS * (first @ second.T))
     return values / np.float32(np.expm1(_SHARPNESS))
 
 
-def _spread_out(vectors: Vectors, count: int, random: np.random.Generator) -> list[int]:
+def _spread_out(vectors: Float32s, count: int, random: np.random.Generator) -> list[int]:
     """The seeding of k-means++, which spends few centres on many copies of one scene."""
     chosen, closest = [0], np.full(len(vectors), -1.0)
     while len(chosen) < count:

@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from partloop.selection.pile import Indices, Labelled, Pile, Vectors
+from partloop.data.pooling import Float32s
+from partloop.selection.pile import Labelled, Pile
+from partloop.selection.strategies import Indices
 
 EXPLORED = 5
 """One candidate in so many is random: it may show a new look, or something that fools the detector."""
@@ -11,7 +13,7 @@ EXPLORED = 5
 
 def likeliest(
     pile: Pile,
-    ranked: tuple[Indices, Vectors],
+    ranked: tuple[Indices, Float32s],
     free: NDArray[np.bool_],
     count: int,
     random: np.random.Generator | None,
@@ -37,6 +39,6 @@ def by_margin(pile: Pile, labelled: Labelled, free: NDArray[np.bool_], count: in
     return np.concatenate([rows[above], rows[below]])
 
 
-def _smallest(values: Vectors, count: int) -> Indices:
+def _smallest(values: Float32s, count: int) -> Indices:
     rows = np.argpartition(values, count)[:count] if count < len(values) else np.arange(len(values))
     return rows[np.argsort(values[rows], kind="stable")]

@@ -6,13 +6,11 @@ that did not see it, so a mistake does not confirm itself.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
 from partloop.crowd.model.candidates import Candidates
 from partloop.data.boxes import Floats, area, intersection, iou
-
-Vectors = NDArray[np.float32]
+from partloop.data.pooling import Float32s
 
 LEAST_PROBABILITY = 0.1
 """A less likely box is left out."""
@@ -31,7 +29,7 @@ _SAME, _INSIDE = 0.4, 0.7
 
 
 def correct(
-    candidates: Candidates, texts: list[int], searched: Floats, photos: Vectors | None
+    candidates: Candidates, texts: list[int], searched: Floats, photos: Float32s | None
 ) -> list[tuple[Floats, Floats]]:
     """Each photo's boxes, as shares of its sides, and their probabilities, the likeliest first.
 
@@ -56,7 +54,7 @@ def correct(
     return [_distinct(*photo) for photo in zip(candidates.boxes, scores, thresholds, strict=True)]
 
 
-def _principal_components(embeddings: Vectors) -> Vectors:
+def _principal_components(embeddings: Float32s) -> Float32s:
     """With a last feature of 1, for the classifier's bias."""
     centred = embeddings - embeddings.mean(axis=(0, 1))
     centred /= max(float(np.linalg.norm(centred)) / centred[..., 0].size ** 0.5, 1e-6)
@@ -65,7 +63,7 @@ def _principal_components(embeddings: Vectors) -> Vectors:
     return np.concatenate([centred @ axes, np.ones_like(centred[..., :1])], axis=2)
 
 
-def _photo_margins(photos: Vectors, presence: Floats) -> Floats:
+def _photo_margins(photos: Float32s, presence: Floats) -> Floats:
     """Leave-one-out scores from -1 to 1. The two kinds of photo have means of -0.5 and 0.5."""
     centred = photos - photos.mean(axis=0)
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
@@ -93,7 +91,7 @@ def _examples(boxes: Floats, scores: Floats, presence: Floats) -> tuple[Floats, 
     return positive, negative
 
 
-def _box_margins(features: Vectors, positive: Floats, negative: Floats) -> Floats:
+def _box_margins(features: Float32s, positive: Floats, negative: Floats) -> Floats:
     """Cross-validated scores of ridge regression on targets of 1 and -1."""
     grams, moments = [], []
     for fold in range(_FOLDS):

@@ -9,10 +9,11 @@ import numpy as np
 
 from partloop.backbone.open_vocabulary import NAME, OpenVocabulary
 from partloop.crowd.model.candidates import Candidates, objection
-from partloop.crowd.model.correction import Vectors, correct
+from partloop.crowd.model.correction import correct
 from partloop.crowd.protocols import CrowdStore, Outcome
 from partloop.data.boxes import Floats
 from partloop.data.labels import Answer
+from partloop.data.pooling import Float32s
 from partloop.data.tasks import MODEL_PREFIX, UNTRUSTED_ADVICE, Action, Batch, Capabilities, Response, Task
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ class ModelCrowd:
         patches: int,
         wordings: Mapping[str, Wording],
         keywords: Callable[[], Mapping[str, Set[str]]],
-        embed: Callable[[Sequence[Path]], Vectors | None],
+        embed: Callable[[Sequence[Path]], Float32s | None],
     ) -> None:
         self._store, self._model, self._patches = store, model, patches
         self._wordings, self._keywords, self._embed = wordings, keywords, embed
@@ -82,7 +83,7 @@ class ModelCrowd:
         pass
 
     def _answer(
-        self, category: str, tasks: Mapping[str, Task], queries: Vectors, keywords: Mapping[str, Set[str]]
+        self, category: str, tasks: Mapping[str, Task], queries: Float32s, keywords: Mapping[str, Set[str]]
     ) -> list[Response]:
         asked, earlier = list(tasks), [image for image in reversed([*keywords]) if image not in tasks]
         parts = -(-len(asked) // _MOST_PHOTOS)

@@ -9,10 +9,11 @@ import numpy as np
 
 from partloop.backbone.open_vocabulary import OpenVocabulary
 from partloop.crowd.model.candidates import Candidates
-from partloop.crowd.model.correction import Vectors, correct
+from partloop.crowd.model.correction import correct
 from partloop.crowd.model.crowd import Wording
 from partloop.data.boxes import Box
 from partloop.data.labels import Key
+from partloop.data.pooling import Float32s
 from partloop.data.tasks import PhotoFile
 from partloop.errors import PartloopError
 
@@ -60,7 +61,7 @@ class Suggester:
         except (PartloopError, OSError) as error:  # `_running` stays set, so it is not tried again.
             log.warning("No suggestions from the model: %s", error)
 
-    def _suggest(self, path: Path, size: tuple[int, int], queries: Vectors) -> tuple[Box, ...]:
+    def _suggest(self, path: Path, size: tuple[int, int], queries: Float32s) -> tuple[Box, ...]:
         candidates = Candidates.of(self._model.proposals([path], self._patches), queries)
         ((boxes, probabilities),) = correct(candidates, [*range(len(queries))], np.array([np.nan]), None)
         return tuple(map(tuple, (boxes[probabilities >= 0.5] * (size * 2)).tolist()))
