@@ -7,13 +7,16 @@ import argparse
 import resource
 import tempfile
 import time
+from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 from benchmarks.datasets import DATA
 
-from partloop.formats import read_labels
+from partloop import Project
+from partloop.data.labels import LabelledPhoto, Labels
+from partloop.formats import read_labels, write_labels
 from partloop.loop.networks import Networks
 from partloop.loop.pile import PileSearch
 from partloop.project.settings import checked_settings
@@ -23,8 +26,6 @@ from partloop.sources import FolderSource
 
 FIRST, LATER = 20, 15
 PILES = {"1%": (50, 5000), "5%": (150, 3000)}
-OTHERS = ("giraffe", "zebra", "bus", "cat", "hamburger")
-"""As common as they happen to be in the 1% pile. A photo with any box counts, however small."""
 
 
 def contents(*files):
@@ -57,39 +58,61 @@ def find(search, category, photos, truth, examples):
     ) >= wanted else None
 
 
-def searching(work, draws):
+@contextmanager
+def planted(share):
+    """Gives a folder, its photos by name, and the categories in those and in the photos that were left out."""
     kangaroos = contents("kangaroos/train.json", "kangaroos/test.json")
     others = contents("dishes/search.json", "scenes/train.json")
-    truth = kangaroos | others
+    (count, size), random = PILES[share], np.random.default_rng(0)
+    paths = [*random.permutation([*kangaroos])[:count], *random.permutation([*others])[: size - count]]
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder), link(paths, Path(folder)), kangaroos | others, random
+
+
+def searching(work, share, categories, draws):
     print("| Category | Pile | Start | Positives in the first 20 | Answers for nine in ten | At random |")
     print("|---|---|---|---|---|---|")
-    for share, (planted, size) in PILES.items():
-        random = np.random.default_rng(0)
-        paths = [
-            *random.permutation([*kangaroos])[:planted],
-            *random.permutation([*others])[: size - planted],
+    with planted(share) as (folder, photos, truth, random):
+        settings = checked_settings({"categories": categories, "source": f"folder:{folder}"})
+        search = PileSearch(settings, FolderSource(folder, categories), Networks(settings, work, None))
+        for category in categories:
+            positives = {path for path in truth if category in truth[path]}
+            spare = sorted(positives.difference(photos.values()))
+            examples = [random.choice(spare, 3, replace=False) for _ in range(draws)]
+            for start, trials in (("three examples", examples), ("the name", [()])):
+                results = zip(*(find(search, category, photos, truth, one) for one in trials), strict=True)
+                cells = (", ".join(str("over a fifth" if n is None else n) for n in row) for row in results)
+                pile = f"{len(positives) - len(spare)} of {len(photos)}"
+                print(
+                    f"| {category}", pile, start, *cells, f"{0.9 * len(photos):.0f} |", sep=" | ", flush=True
+                )
+
+
+def in_a_project(work, share, rounds):
+    """From the name, with the defaults and a simulated owner who makes no mistake."""
+    with planted(share) as (folder, photos, truth, _), tempfile.TemporaryDirectory() as temporary:
+        files = (DATA / "kangaroos" / name for name in ("train.json", "test.json"))
+        boxed = {photo.path: photo.annotations for file in files for photo in read_labels(file).photos}
+        known = [
+            LabelledPhoto(name, folder / name, annotations=boxed.get(path, []))
+            for name, path in photos.items()
         ]
-        with tempfile.TemporaryDirectory() as folder:
-            photos = link(paths, Path(folder))
-            categories = ["kangaroo", *(OTHERS if share == "1%" else ())]
-            settings = checked_settings({"categories": categories, "source": f"folder:{folder}"})
-            search = PileSearch(
-                settings, FolderSource(Path(folder), categories), Networks(settings, work, None)
-            )
-            for category in categories:
-                spare = sorted({path for path in truth if category in truth[path]}.difference(paths))
-                examples = [random.choice(spare, 3, replace=False) for _ in range(draws)]
-                for start, trials in (("three examples", examples), ("the name", [()])):
-                    firsts, answers = zip(
-                        *(find(search, category, photos, truth, one) for one in trials), strict=True
-                    )
-                    positives = sum(category in truth[path] for path in paths)
-                    cells = (
-                        ", ".join(str("over a fifth" if n is None else n) for n in row)
-                        for row in (firsts, answers)
-                    )
-                    row = category, f"{positives} of {size}", start, *cells, f"{0.9 * size:.0f}"
-                    print(f"| {' | '.join(row)} |", flush=True)
+        write_labels(Labels(["kangaroo"], known), Path(temporary, "truth.json"))
+        settings = {
+            "categories": ["kangaroo"],
+            "source": f"folder:{folder}",
+            "crowd": f"simulated:{temporary}/truth.json",
+            "simulation": {"workers": 1, "careless": 0, "mistakes": 0, "owner": True},
+        }
+        with Project.create(Path(temporary, "project"), **settings) as project:
+            (work / "embeddings").mkdir(exist_ok=True)
+            (project.folder / "embeddings").symlink_to((work / "embeddings").resolve())
+            project.run(rounds)
+            asked = dict.fromkeys(name for one in project.store.requests() for name, _ in one.task.keys)
+        found = ["kangaroo" in truth[photos[name]] for name in asked]
+        print(
+            f"Positives: {sum(found[:FIRST])} of the first {len(found[:FIRST])}, {sum(found)} of all {len(found)}."
+        )
 
 
 def ranking(photos):
@@ -111,13 +134,21 @@ def ranking(photos):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["search", "scale"], default="scale")
-    parser.add_argument("--draws", type=int, default=5, help="draws of three examples")
+    parser.add_argument("part", nargs="?", choices=["search", "project", "scale"], default="scale")
+    parser.add_argument("--share", choices=PILES, default="1%")
+    parser.add_argument(
+        "--categories", nargs="+", default=["kangaroo"], help="also any of the scenes' or dishes'"
+    )
+    parser.add_argument("--rounds", type=int, default=2, help="of the project")
+    parser.add_argument("--draws", type=int, default=3, help="draws of three examples")
     parser.add_argument("--work", type=Path, help="keeps the embeddings between runs")
     options = parser.parse_args()
-    if options.part == "search":
-        with tempfile.TemporaryDirectory() as work:
-            return searching(options.work or Path(work), options.draws)
+    with tempfile.TemporaryDirectory() as temporary:
+        work = options.work or Path(temporary)
+        if options.part == "search":
+            return searching(work, options.share, options.categories, options.draws)
+        if options.part == "project":
+            return in_a_project(work, options.share, options.rounds)
     print("| Photos | CPU seconds, once a run | CPU seconds, each round and category | Peak MB |")
     print("|---|---|---|---|")
     with get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
