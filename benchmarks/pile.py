@@ -60,7 +60,7 @@ def find(search, category, photos, truth, examples):
 
 @contextmanager
 def planted(share):
-    """Gives a folder, its photos by name, and the categories in those and in the photos that were left out."""
+    """Gives a folder, its photos by name, the categories in every photo, and the random generator."""
     kangaroos = contents("kangaroos/train.json", "kangaroos/test.json")
     others = contents("dishes/search.json", "scenes/train.json")
     (count, size), random = PILES[share], np.random.default_rng(0)
@@ -110,9 +110,8 @@ def in_a_project(work, share, rounds):
             project.run(rounds)
             asked = dict.fromkeys(name for one in project.store.requests() for name, _ in one.task.keys)
         found = ["kangaroo" in truth[photos[name]] for name in asked]
-        print(
-            f"Positives: {sum(found[:FIRST])} of the first {len(found[:FIRST])}, {sum(found)} of all {len(found)}."
-        )
+        first = found[:FIRST]
+        print(f"Positives: {sum(first)} of the first {len(first)}, and {sum(found)} of all {len(found)}.")
 
 
 def ranking(photos):
