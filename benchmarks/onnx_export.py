@@ -7,19 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from benchmarks.detector_tools import data, ms, table
+from benchmarks.detector_tools import SETS, data, ms, table
+from benchmarks.fast import model_of
 from PIL import Image
 
 import partloop
 from partloop import _core
 from partloop.photos import read_photo
 
-SETS = {
-    "few": ("dishes/few.json", "dishes/test.json"),
-    "dishes": ("dishes/search.json", "dishes/test.json"),
-    "kangaroos": ("kangaroos/train.json", "kangaroos/test.json"),
-    "cells": ("cells/train.json", "cells/test.json"),
-}
 SIZES = [(160, 120), (1920, 1080), (4000, 3000)]
 HEADER = ["Photos", "Detections", "Agree", "partloop, ms", "ONNX, ms", "Ratio"]
 
@@ -62,12 +57,7 @@ def compare(model, exported, photos):
     return len(times) // 2, counts[1], share, ms(own), ms(other), f"{other / own:.2f}"
 
 
-def model_of(name, features, folder):
-    kept = folder and folder / f"{name}-{features}.partloop"
-    return partloop.load(kept) if kept and kept.exists() else partloop.train(data(SETS[name][0]), features)
-
-
-def photos_of(name, most):
+def pixels_of(name, most):
     photos = partloop.read_labels(data(SETS[name][1])).photos
     return (read_photo(photo.path) for photo in photos[:: -(-len(photos) // (most or len(photos)))])
 
@@ -75,14 +65,14 @@ def photos_of(name, most):
 def by_set(models, most):
     for (name, features), model in models.items():
         content = model.to_onnx()
-        row = compare(model, open_exported(content), photos_of(name, most))
+        row = compare(model, open_exported(content), pixels_of(name, most))
         yield features, name, f"{len(content) / 1e6:.1f}", *row
 
 
 def by_size(name, model):
     exported = open_exported(model.to_onnx())
     for size in SIZES:
-        photos = (np.asarray(Image.fromarray(pixels).resize(size)) for pixels in photos_of(name, 4))
+        photos = (np.asarray(Image.fromarray(pixels).resize(size)) for pixels in pixels_of(name, 4))
         views = len(model.core.views(*size, _core.DetectOptions()))
         yield f"{size[0]}x{size[1]}", views, *compare(model, exported, photos)
 
@@ -91,7 +81,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--features", nargs="+", choices=["fast", "deep"], default=["fast", "deep"])
-    parser.add_argument("--models", type=Path, help="a folder of SET-FEATURES.partloop; others are trained")
+    parser.add_argument("--models", type=Path, help="the folder of detector_accuracy --keep")
     parser.add_argument("--photos", type=int, help="at most so many of each test set, evenly spaced")
     options = parser.parse_args()
     pairs = [(name, features) for features in options.features for name in options.sets]

@@ -4,11 +4,11 @@ import numpy as np
 
 from partloop import _core
 from partloop._core import GRID_CONSTANTS
-from partloop.export.pooling import cell_edges, linear_weights, share_inside
+from partloop.export.pooling import LinearPooling, cell_edges
 from partloop.export.rows import CATEGORY, COLUMNS, SCORE, with_scores
 from partloop.export.tracing import FLOAT, Tensor, concat, constant, in_batches, op, stack
 
-_BOXES_A_BATCH = 8  # Their samples stay in the CPU's cache.
+_BOXES_A_BATCH = 16  # Their samples stay in the CPU's cache.
 _MARGIN = GRID_CONSTANTS["edge_margin"]
 _PENALTY, _UNREFINED_SPREAD = GRID_CONSTANTS["spread_penalty"], GRID_CONSTANTS["unrefined_spread"]
 
@@ -47,13 +47,13 @@ def _sample(maps: list[Tensor], boxes: Tensor, bins: int) -> Tensor:
     """(boxes, bins + 2, bins + 2, channels), for boxes in shares of the view."""
     border = (_MARGIN + (1 + 2 * _MARGIN) / bins) * (boxes[:, 2:] - boxes[:, :2])
     low, high = boxes[:, :2] - border, boxes[:, 2:] + border
-    across, down = (cell_edges(low[:, axis], high[:, axis], bins + 2) for axis in (0, 1))
+    across, down = (LinearPooling(cell_edges(low[:, axis], high[:, axis], bins + 2)) for axis in (0, 1))
     samples = []
     for cells in maps:
         rows, cols = cells.size(0), cells.size(1)
-        lines = linear_weights(down * rows.to(FLOAT), rows) @ cells.reshape(0, -1)
-        samples.append(linear_weights(across * cols.to(FLOAT), cols)[:, None] @ lines.reshape(0, 0, cols, -1))
-    inside = share_inside(down, 1)[:, :, None] * share_inside(across, 1)[:, None]
+        lines = (down.weights(rows) @ cells.reshape(0, -1)).reshape(0, 0, cols, -1)
+        samples.append(across.weights(cols)[:, None] @ lines)
+    inside = down.inside * across.inside.transpose(0, 2, 1)
     return concat([*samples, (GRID_CONSTANTS["edge_outside_gain"] * (1 - inside))[:, :, :, None]], 3)
 
 
@@ -71,7 +71,7 @@ def _run(neck: _core.Neck, samples: Tensor) -> tuple[Tensor, Tensor]:
     plane = plane[:, :, 1:-1, 1:-1] + op("Relu", convolve(plane, 1, padded=False))
     ahead = stack([concat([plane.reduce("Mean", axis), plane.reduce("Max", axis)], 1) for axis in (2, 3)], 2)
     bins = bin_bias.size
-    hidden = concat([ahead[:, :, :, np.arange(bins)[::-1]], ahead], 2)  # (boxes, channels, edges, bins)
+    hidden = concat([ahead @ np.eye(bins)[::-1], ahead], 2)  # (boxes, channels, edges, bins)
     for layer in range(2, len(layers) - 1):
         hidden = op("Relu", convolve(hidden, layer))
     positions = (np.arange(bins) + 0.5) * (1 + 2 * _MARGIN) / bins - _MARGIN

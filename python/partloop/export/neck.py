@@ -4,7 +4,7 @@ import numpy as np
 
 from partloop import _core
 from partloop._core import GRID_CONSTANTS
-from partloop.export.pooling import linear_weights
+from partloop.export.pooling import LinearPooling
 from partloop.export.tracing import FLOAT, Tensor, arange, concat, op, vector
 
 
@@ -29,8 +29,8 @@ def search_grid(neck: _core.Neck, reduced: list[Tensor], channels: int) -> Tenso
 
 def _resized(cells: Tensor, rows: Tensor, cols: Tensor) -> Tensor:
     def weights(patches: Tensor, count: Tensor) -> Tensor:
-        edges = arange(count + 1).to(FLOAT) * (patches.to(FLOAT) / count.to(FLOAT))
-        return linear_weights(edges[None], patches)[0]
+        edges = arange(count + 1).to(FLOAT) / count.to(FLOAT)
+        return LinearPooling(edges[None]).weights(patches)[0]
 
     lines = weights(cells.size(0), rows) @ cells.reshape(0, -1)
     return weights(cells.size(1), cols) @ lines.reshape(0, cells.size(1), -1)

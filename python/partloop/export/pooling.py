@@ -10,21 +10,24 @@ def cell_edges(start: Tensor, end: Tensor, cells: int) -> Tensor:
     return start[:, None] + ((end - start) / cells)[:, None] * np.arange(cells + 1)
 
 
-def share_inside(edges: Tensor, length: Tensor | float) -> Tensor:
-    """(spans, cells): the share of each cell that lies between 0 and `length`."""
-    inside = edges.clip(0, length)
-    return (inside[:, 1:] - inside[:, :-1]) / (edges[:, 1:] - edges[:, :-1])
-
-
 def area_weights(edges: Tensor, patches: Tensor) -> Tensor:
     """(spans, cells, patches): a cell is the mean of the patches that it covers, and outside is zero."""
     covered = (edges[:, :, None] - arange(patches).to(FLOAT)).clip(0, 1)
     return (covered[:, 1:] - covered[:, :-1]) / (edges[:, 1:2] - edges[:, :1])[:, :, None]
 
 
-def linear_weights(edges: Tensor, patches: Tensor) -> Tensor:
-    """(spans, cells, patches): linear interpolation, widened where cells are larger than patches."""
-    length, low, high = patches.to(FLOAT), edges[:, :-1], edges[:, 1:]
-    centre, reach = ((low + high - 1) / 2).clip(0, length - 1), (high - low).at_least(1)
-    weights = op("Relu", reach[:, :, None] - op("Abs", centre[:, :, None] - arange(length)))
-    return weights * (share_inside(edges, length) / weights.reduce("Sum", 2))[:, :, None]
+class LinearPooling:
+    """Linear interpolation, widened where cells are larger than patches. `edges` are shares of the axis."""
+
+    def __init__(self, edges: Tensor) -> None:
+        low, high = edges[:, :-1, None], edges[:, 1:, None]
+        self._centre, self._size = (low + high) / 2, high - low
+        self.inside = (high.clip(0, 1) - low.clip(0, 1)) / self._size
+        """(spans, cells, 1): the share of each cell that lies on the axis."""
+
+    def weights(self, patches: Tensor) -> Tensor:
+        """(spans, cells, patches)."""
+        length = patches.to(FLOAT)
+        centre, reach = (self._centre * length - 0.5).clip(0, length - 1), (self._size * length).at_least(1)
+        weights = op("Relu", reach - op("Abs", centre - arange(length)))
+        return weights * (self.inside / weights.reduce("Sum", 2, keep=True))

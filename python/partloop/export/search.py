@@ -118,12 +118,15 @@ class GridSearch:
         prior = where(wanted, prior + pick(lambda one: one.component.bias), _UNWANTED)
         responses = pick(lambda one: _flat_filter(one.component)) @ self.by_channel
         responses = responses.reshape(self.ys.cells, self.xs.cells, self.ys.patches, -1).transpose(0, 2, 1, 3)
-        pooled = responses.reshape(-1, self.xs.cells * self.xs.patches) @ self.pool_across
-        across = concat([pooled, prior[:, self.xs.length_index]])
+        # Most spans are short ones, which come last and which a category of large objects does without.
+        ends = where(wanted, self.xs.ends, 1).reduce("Max", 1)
+        count = ends.reduce("Max").to(INT)
+        pooled = responses.reshape(-1, self.xs.cells * self.xs.patches) @ self.pool_across[:, :count]
+        across = concat([pooled, prior[:, self.xs.length_index[:count]]])
 
         margin = GRID_CONSTANTS["parts_margin"]
         floor = pick(lambda one: one.threshold - margin * bool(one.component.parts))
-        reaches = (self._best_in_rows(across, wanted) > floor).to(FLOAT)
+        reaches = (self._best_in_rows(across, wanted, ends) > floor).to(FLOAT)
 
         def found() -> Tensor:
             ys, xs, scores = self._peaks(across, reaches, floor)
@@ -141,11 +144,10 @@ class GridSearch:
         shaped = (self.shorter_side >= limits[0]) & (self.aspect >= limits[1]) & (self.aspect <= limits[2])
         return self.is_whole | (shaped & (self.share >= limits[3]))
 
-    def _best_in_rows(self, across: Tensor, wanted: Tensor) -> Tensor:
+    def _best_in_rows(self, across: Tensor, wanted: Tensor, ends: Tensor) -> Tensor:
         """The best score of each span down. Each band of lengths meets only the widths that it can have."""
-        first = where(wanted, self.xs.begins, self.xs.ends[-1] - 1).reduce("Min", 1)
-        end = where(wanted, self.xs.ends, 0).reduce("Max", 1)
-        bounds = stack([-self.ys.begins, self.ys.ends, -first, end])[None]
+        firsts = where(wanted, self.xs.begins, ends.reduce("Max") - 1).reduce("Min", 1)
+        bounds = stack([-self.ys.begins, self.ys.ends, -firsts, ends])[None]
         band = [_LENGTHS_A_BAND]
         bounds = op("MaxPool", bounds, kernel_shape=band, strides=band, pads=[0, _LENGTHS_A_BAND - 1])[0]
         top, bottom, left, right = op("Abs", bounds).to(INT).transpose(1, 0).columns(4)

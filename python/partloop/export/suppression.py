@@ -27,12 +27,12 @@ def suppress(categories: Sequence[_core.Category], rows: Tensor) -> Tensor:
             updated = ((alive[None, :_BLOCK] @ removes)[0] < 0.5).to(FLOAT)
             return [op("Abs", updated - alive).reduce("Max") > 0, updated]
 
-        alive = loop(update, [1 - removes.reduce("Max", 0)], removes.size())[0] > 0
+        alive = loop(update, [1 - removes.reduce("Max", 0)], [], removes.size())[0] > 0
         later = left[_BLOCK:][alive[_BLOCK:]]
         return [later.size() > 0, later, concat([kept, left[:_BLOCK][alive[:_BLOCK]]])]
 
     count = rows.size()
-    return loop(settle_block, [best_first(rows), np.zeros((0, COLUMNS))], count, count > 0)[1]
+    return loop(settle_block, [best_first(rows), np.zeros((0, COLUMNS))], [COLUMNS], count, count > 0)[1]
 
 
 def _removes(categories: Sequence[_core.Category], rows: Tensor) -> Tensor:

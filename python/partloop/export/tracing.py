@@ -168,7 +168,7 @@ def where(mask: Tensor, chosen: Operand, otherwise: Operand) -> Tensor:
 
 def falling_order(values: Tensor) -> Tensor:
     """The indices that sort one axis, highest first. Equal values keep their order."""
-    return _node("TopK", [values.name, op("Shape", values, kind=INT).name], [FLOAT, INT])[1]
+    return _node("TopK", [values.name, vector(values.size()).name], [FLOAT, INT])[1]
 
 
 def declare(graph_ends: Any, tensor: Tensor, shape: Sequence[int | str | None] | None = None) -> Tensor:
@@ -179,17 +179,25 @@ def declare(graph_ends: Any, tensor: Tensor, shape: Sequence[int | str | None] |
 
 
 def loop(
-    body: Callable[..., Sequence[Tensor]], state: Sequence[Operand], limit: Tensor, start: Operand = True
+    body: Callable[..., Sequence[Tensor]],
+    state: Sequence[Operand],
+    row_shape: Sequence[int],
+    limit: Tensor,
+    start: Operand = True,
 ) -> list[Tensor]:
-    """Repeats `go_on, *state = body(step, *state)` at most `limit` times, and returns the last state."""
+    """Repeats `go_on, *state = body(step, *state)` at most `limit` times, and returns the last state.
+
+    Each tensor of the state has any number of rows of `row_shape`.
+    """
     given = [limit, constant(start), *map(constant, state)]
+    shapes: list[Sequence[int | None]] = [[], [], *[[None, *row_shape]] * len(state)]
     with trace() as graph:
         step, _, *inner = (
-            declare(graph.input, Tensor(_new_name("state"), tensor.kind), [] if place < 2 else None)
-            for place, tensor in enumerate(given)
+            declare(graph.input, Tensor(_new_name("state"), tensor.kind), shape)
+            for tensor, shape in zip(given, shapes, strict=True)
         )
-        for result in body(step, *inner):
-            declare(graph.output, op("Identity", result))
+        for result, shape in zip(body(step, *inner), shapes[1:], strict=True):
+            declare(graph.output, op("Identity", result), shape)
     return _node("Loop", [tensor.name for tensor in given], [tensor.kind for tensor in inner], body=graph)
 
 
@@ -204,7 +212,7 @@ def branch(condition: Tensor, then: Callable[[], Tensor], otherwise: Callable[[]
 def concat_each(steps: Tensor, body: Callable[[Tensor], Tensor], *row_shape: int) -> Tensor:
     """The rows that `body` gives for each step from 0, one after another. There may be no steps."""
     empty = np.zeros((0, *row_shape), np.float32)
-    return loop(lambda step, rows: [constant(True), concat([rows, body(step)])], [empty], steps)[0]
+    return loop(lambda step, rows: [constant(True), concat([rows, body(step)])], [empty], row_shape, steps)[0]
 
 
 def in_batches(rows: Tensor, size: int, body: Callable[[Tensor], Tensor], *row_shape: int) -> Tensor:
