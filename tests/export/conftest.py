@@ -26,7 +26,9 @@ def backbone(drawn):
 
 @pytest.fixture(scope="session")
 def fast(drawn, backbone):
-    return partloop.train(drawn / "search.json", "fast", backbone=backbone, threads=1)
+    """With a low threshold, since the tiny backbone finds little."""
+    model = partloop.train(drawn / "search.json", "fast", backbone=backbone, threads=1)
+    return model.with_thresholds(threshold=-0.9)
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,7 @@ def rescored(model):
     return Model(model.core.with_rescoring([40 * own, *rest]), model.backbone)
 
 
-@pytest.mark.parametrize("threshold", [None, -1.3])  # The lower one also keeps windows that are not refined.
+@pytest.mark.parametrize("threshold", [-0.7, -1.3])  # The lower one also keeps windows that are not refined.
 @pytest.mark.parametrize("features", ["fast", "deep"])
 def test_the_file_finds_what_partloop_finds(features, threshold, photos, request):
     assert_agrees(request.getfixturevalue(features).with_thresholds(threshold=threshold), photos)
@@ -105,3 +105,11 @@ def test_parts_are_placed_beside_a_category_that_has_none(deep, photos):
     model = Model(core, deep.backbone).with_thresholds(threshold=-0.8)
     assert any(len(boxes) for pixels in photos for boxes in model.detect(pixels).parts)
     assert_agrees(model, photos)
+
+
+def test_the_default_network_gives_a_file_under_25_mb(mobilenet, drawn, photos):
+    model = partloop.train(
+        drawn / "search.json", categories=["pizza"], backbone=mobilenet, patches=64, threads=1
+    )
+    assert len(model.to_onnx()) < 25e6
+    assert_agrees(model.with_thresholds(threshold=-1), photos)

@@ -1,4 +1,4 @@
-"""The exported file in the C++ example and, with onnxruntime-web, in the example page."""
+"""The exported file in the guide's Python, in the C++ example and in the example page."""
 
 import json
 import re
@@ -13,13 +13,14 @@ import pytest
 from benchmarks.onnx_export import agreement
 from PIL import Image
 
-WEB = Path(__file__).parents[2] / "examples" / "web"
+ROOT = Path(__file__).parents[2]
+WEB = ROOT / "examples" / "web"
 PATIENCE = 120_000  # Milliseconds, for a busy machine.
 
 
 @pytest.fixture(scope="module")
 def dish(fast, photos):
-    return max(photos, key=lambda pixels: len(fast.detect(pixels)))
+    return max(photos, key=lambda pixels: fast.detect(pixels).scores.max(initial=-9))
 
 
 def assert_same(found, rows):
@@ -27,6 +28,15 @@ def assert_same(found, rows):
     rows = np.array(rows, float).reshape(-1, 6)
     matched, total = agreement(found, (rows[:, :4], rows[:, 4], rows[:, 5]))
     assert matched == total > 0
+
+
+def test_the_guides_python_prints_what_partloop_finds(fast, dish, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    fast.export("dishes.onnx")
+    Image.fromarray(dish).save("photo.jpg", quality=95)
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "onnx.md").read_text(), re.DOTALL)[1], {})
+    printed = [line.split()[0] for line in capsys.readouterr().out.splitlines()]
+    assert sorted(printed) == sorted(fast.detect("photo.jpg").labels) != []
 
 
 def test_the_cpp_example_finds_what_partloop_finds(examples, fast, exported_file, dish, tmp_path):
