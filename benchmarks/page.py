@@ -58,10 +58,11 @@ ACTIONS = """async ({ repeats, photo }) => {
     await time("Save an edit", () => viewer.save(false));
     viewer.close();
     await go("label");
-    if (!state.tasks.wanted) await act("review");
-    await until(() => state.tasks.wanted);
     const frame = $("tasks").contentWindow;
-    await until(() => frame.document.querySelector("#none:enabled"));
+    while ($("tasks").hidden || !frame.document.querySelector("#task:not([hidden]) #none:enabled")) {
+      if (!state.tasks.review) await act("review");
+      await pause(20);
+    }
     await time("Answer, until it is on disk", async () => {
       (frame.document.querySelector("#submit:enabled") ?? frame.document.querySelector("#none")).click();
       await until(() => !Object.keys(localStorage).some((key) => key.includes("outbox")));
@@ -123,7 +124,7 @@ def merge(project):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--photos", type=int, default=10_000)
-    parser.add_argument("--repeats", type=int, default=20, help="of each action")
+    parser.add_argument("--repeats", type=int, default=15, help="of each action")
     parser.add_argument("--features", default="fast")
     options = parser.parse_args()
     results = []

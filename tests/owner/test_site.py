@@ -119,7 +119,8 @@ def test_only_the_owners_link_reaches_the_page(serve, drawn, tmp_path):
     owner.until(lambda state: state["summary"] and state["summary"]["workers"] == ["ann"])
 
 
-def test_filters(serve, drawn, tmp_path):
+def test_filters(serve, drawn, tmp_path, monkeypatch):
+    monkeypatch.setattr("partloop.web.owner.opinions._FEW_RESPONSES", 0)  # As in a large project.
     with Project.create(tmp_path / "p", **choices(drawn)) as project:
         for name in ("sure", "split", "Skipped", "disputed", "bare"):
             project.store.add_photo(Photo(f"{name}.jpg", name, 100, 100, ""))

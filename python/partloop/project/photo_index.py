@@ -1,6 +1,7 @@
 """Every photo with its label, in memory, so that a page can filter thousands without reading the store."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,15 +9,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from partloop.consensus import Verdict
+from partloop.consensus import Consensus
 from partloop.data.boxes import Box
 from partloop.data.findings import LIKELY, Finding
 from partloop.data.labels import Annotation, Answer, Key
 from partloop.data.predictions import Prediction
 from partloop.data.tasks import OWNER, Kind, Response, current_answers, latest_responses
 from partloop.detector.matching import match
-from partloop.labelling.fusion import MergedLabels
 from partloop.project.folder import ProjectFolder
+from partloop.project.queries import merged_labels
 from partloop.project.review import findings
 from partloop.project.store import PredictionSource, Store
 from partloop.sources import Photo
@@ -55,7 +56,7 @@ class Opinions:
     """What the last merge and the newest model say. It is slow to read, so it is replaced as a whole."""
 
     categories: frozenset[str] = frozenset()
-    verdicts: Mapping[Key, Verdict] = field(default_factory=dict)
+    consensus: Consensus = field(default_factory=lambda: Consensus({}, {}))
     predictions: Mapping[Key, Sequence[Prediction]] = field(default_factory=dict)
     ignored: Mapping[Key, Sequence[Box]] = field(default_factory=dict)
     findings: Mapping[str, Sequence[Finding]] = field(default_factory=dict)
@@ -63,24 +64,21 @@ class Opinions:
     """Responses that came later are not in it."""
 
     @classmethod
-    def of(cls, project: ProjectFolder, merged: MergedLabels, since: float) -> "Opinions":
-        """`since` is when the responses for `merged` were read."""
-        store, likely = project.store, defaultdict(list)
-        for finding in findings(project):
+    def of(cls, project: ProjectFolder) -> "Opinions":
+        store, since, merged = project.store, time.time(), merged_labels(project)
+        predictions, likely = store.predictions(PredictionSource.HELD_OUT), defaultdict(list)
+        for finding in findings(project) if predictions else ():
             if finding.probability >= LIKELY and finding.category:
                 likely[finding.image].append(finding)
-        categories, predictions = (
-            frozenset(merged.options.categories),
-            store.predictions(PredictionSource.HELD_OUT),
-        )
-        return cls(categories, merged.consensus.verdicts, predictions, store.ignored_regions(), likely, since)
+        categories = frozenset(merged.options.categories)
+        return cls(categories, merged.consensus, predictions, store.ignored_regions(), likely, since)
 
     def label(self, key: Key, answers: Sequence[Answer]) -> Label:
         """The owner's answer, else the merged label, else the newest answer, which is yet to be merged."""
         owned = [answer for answer in answers if answer.worker == OWNER and not answer.unboxed]
         if owned:
             boxes, doubt, by_model = owned[-1].boxes, 0.0, False
-        elif verdict := self.verdicts.get(key):
+        elif verdict := self.consensus.verdicts.get(key):
             boxes, doubt, by_model = (
                 tuple(one.box for one in verdict.objects),
                 verdict.doubt,
@@ -148,11 +146,13 @@ class PhotoIndex:
             self.version += bool(photos or touched)
 
     def adopt(self, opinions: Opinions) -> None:
-        """Rebuild every row, one at a time so that an edit need not wait for all."""
+        """Rebuild every row, a few at a time, so that neither an edit nor a run waits for all."""
         self.opinions = opinions
         for number in range(len(self.rows)):
             with self._lock:
                 self._rebuild(number)
+            if number % 10 == 9:
+                time.sleep(0.002)
         with self._lock:
             self.version += 1
 

@@ -14,7 +14,7 @@ from partloop.errors import PartloopError
 from partloop.project.folder import REPORT_FILE
 from partloop.project.photo_index import PhotoRow, Show, select
 from partloop.web.crowd import workers_link
-from partloop.web.owner.downloads import LABEL_FORMATS
+from partloop.web.owner.commands import LABEL_FORMATS
 from partloop.web.owner.editing import Edit, details, save_edit, tile
 from partloop.web.owner.state import Site, state_of, workspace_of
 from partloop.web.owner.workspace import Workspace

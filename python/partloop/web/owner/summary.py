@@ -1,27 +1,28 @@
 """A project's figures, as the Start and People parts show them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from partloop.consensus import WorkerRecord
 from partloop.data.tasks import OWNER, Response, careless_workers, latest_responses
-from partloop.labelling.fusion import MergedLabels
 from partloop.project.folder import ProjectFolder
 from partloop.project.history import CategoryResult, Round
-from partloop.project.photo_index import PhotoRow
+from partloop.project.photo_index import PhotoIndex
 from partloop.project.queries import Status, status
 
 
-def summarise(project: ProjectFolder, merged: MergedLabels, rows: Sequence[PhotoRow]) -> dict[str, Any]:
+def summarise(project: ProjectFolder, index: PhotoIndex) -> dict[str, Any]:
     """Money is in dollars."""
     now, responses = status(project), project.store.responses()
+    rows = index.rows
     newest = now.newest_model or next(reversed(now.rounds), None)
     boxes: Counter[str] = Counter()
     for row in rows:
         for category, label in row.labels.items():
             boxes[category] += len(label.boxes)
     results = newest.categories if newest else {}
-    people = _people(project, now, merged, responses)
+    people = _people(project, now, index.opinions.consensus.workers, responses)
     return {
         "photos": len(rows),
         "labelled": sum(bool(row.labels) for row in rows),
@@ -30,7 +31,7 @@ def summarise(project: ProjectFolder, merged: MergedLabels, rows: Sequence[Photo
         "newest": newest and _round(newest),
         "categories": [
             {"name": name, "boxes": boxes[name], **_scores(results.get(name))}
-            for name in merged.options.categories
+            for name in project.categories()
         ],
         "stop_reason": now.stop_reason,
         "money": now.money.as_json() | {"spent": now.spent, "budget": now.budget},
@@ -53,10 +54,10 @@ def _round(done: Round) -> dict[str, Any]:
 
 
 def _people(
-    project: ProjectFolder, now: Status, merged: MergedLabels, responses: Sequence[Response]
+    project: ProjectFolder, now: Status, records: Mapping[str, WorkerRecord], responses: Sequence[Response]
 ) -> list[dict[str, Any]]:
     """The owner first, then the careless, and then by the work that they did."""
-    records, sessions = merged.consensus.workers, project.store.sessions()
+    sessions = project.store.sessions()
     careless = careless_workers(responses) | project.store.bans()
     careless |= {name for name, record in records.items() if record.careless}
     counts = Counter((response.worker, response.is_skip) for response in latest_responses(responses))

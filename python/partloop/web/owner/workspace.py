@@ -4,7 +4,9 @@ Requests read what is in memory. A thread keeps that up to date, through a conne
 is watching.
 """
 
+import gc
 import math
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -16,14 +18,13 @@ from flask import Flask
 from partloop.crowd.service import TaskService
 from partloop.data.tasks import OWNER
 from partloop.errors import PartloopError
-from partloop.labelling.fusion import MergedLabels
 from partloop.project.folder import ProjectFolder
-from partloop.project.photo_index import Opinions, PhotoIndex
-from partloop.project.queries import merged_labels
+from partloop.project.photo_index import PhotoIndex
 from partloop.project.review import review_batch
 from partloop.project.settings_file import read_settings
 from partloop.runtime.project_files import SETTINGS_FILE
-from partloop.web.owner.downloads import Commands
+from partloop.web.owner.commands import Commands
+from partloop.web.owner.opinions import read_opinions
 from partloop.web.owner.summary import summarise
 from partloop.web.owner.trial import Trial
 from partloop.web.server import create_app
@@ -31,7 +32,7 @@ from partloop.web.workers import photo_routes, task_routes
 
 _POLL_SECONDS, _WATCHED_SECONDS = 0.2, 10
 _REVIEW_COUNT = 30
-_REST = 10
+_REST = 5
 """Work that reads the whole project waits this many times its CPU time before it is done again."""
 
 
@@ -41,6 +42,11 @@ class OwnTasks(NamedTuple):
     service: TaskService
     app: Flask
     secret: str
+
+
+def _cpu_seconds() -> float:
+    """Of this thread, and of the processes that have been waited for."""
+    return time.thread_time() + os.times().children_user
 
 
 class _Chore:
@@ -53,9 +59,9 @@ class _Chore:
 
     def do_if_changed(self, inputs: object) -> None:
         if inputs != self._inputs and time.monotonic() >= self._rested:
-            start = time.thread_time()
+            start = _cpu_seconds()
             self._work()
-            self._inputs, self._rested = inputs, time.monotonic() + _REST * (time.thread_time() - start)
+            self._inputs, self._rested = inputs, time.monotonic() + _REST * (_cpu_seconds() - start)
 
 
 class Workspace:
@@ -75,7 +81,6 @@ class Workspace:
         self.review: Literal["", "wanted", "open", "empty"] = ""
         """Set it to "wanted" to have labels chosen, and offered to the owner for a second look."""
         self.reopen_tasks()
-        self._merged: MergedLabels | None = None
         self._settings_time = self._settings_path.stat().st_mtime_ns
         self._crowd_responses = self._responses_read = 0
         self._merging, self._summing = _Chore(self._merge), _Chore(self._sum_up)
@@ -89,6 +94,7 @@ class Workspace:
         self._thread.join()
         self._reader.close()
         self.project.close()
+        gc.unfreeze()
 
     def reopen_tasks(self) -> None:
         """A task service knows only the sessions and leases that were stored before it was made."""
@@ -139,7 +145,7 @@ class Workspace:
         # The owner's answers need no merge: the index lets them outrank it.
         merge = self._crowd_responses, store.merge_count(), store.newest_model().id, self._settings_time
         self._merging.do_if_changed(merge)
-        self._summing.do_if_changed((store.change_mark(), self._settings_time, id(self._merged)))
+        self._summing.do_if_changed((store.change_mark(), self._settings_time, self.index.opinions.time))
         self._keep_review()
 
     def _keep_review(self) -> None:
@@ -153,9 +159,10 @@ class Workspace:
             self.review = "" if self.review == "open" else self.review
 
     def _merge(self) -> None:
-        since, self._merged = time.time(), merged_labels(self._reader)
-        self.index.adopt(Opinions.of(self._reader, self._merged, since))
+        is_first = not self.index.opinions.time
+        self.index.adopt(read_opinions(self._reader, self._responses_read, self.commands))
+        if is_first:
+            gc.freeze()  # A full collection stops every thread, for as long as it has objects to visit.
 
     def _sum_up(self) -> None:
-        assert self._merged
-        self.summary = summarise(self._reader, self._merged, self.index.rows)
+        self.summary = summarise(self._reader, self.index)

@@ -1,4 +1,4 @@
-"""Exports and the report. Each is made by its command, in a process of its own, so the page stays quick."""
+"""Work that is done in other processes, so that the page stays quick: exports, the report and merges."""
 
 import shutil
 import subprocess
@@ -24,28 +24,31 @@ class Commands:
         self._folder = folder
         self.scratch = Path(tempfile.mkdtemp(prefix="partloop-page-"))
         """Removed on closing."""
-        self._processes: set[subprocess.Popen[str]] = set()
+        self._processes: set[subprocess.Popen[bytes]] = set()
+        self._is_closed = False
         self._exporting, self._reporting = threading.Lock(), threading.Lock()
         self._reported: object = None
         self._rested = 0.0
         self.report_error = ""
 
     def close(self) -> None:
+        self._is_closed = True
         for process in list(self._processes):
             process.kill()
             process.wait()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def _run(self, *words: str | Path) -> str:
-        """Returns the command's error, or "" if it succeeded."""
-        arguments = [sys.executable, "-P", "-m", "partloop", *words]
-        with subprocess.Popen(
-            arguments, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-        ) as process:
+    def run(self, module: str, *words: str | Path) -> tuple[bytes, str]:
+        """Run a Python module. Returns its output, and its error or "" if it succeeded."""
+        arguments, pipe = [sys.executable, "-P", "-m", module, *words], subprocess.PIPE
+        with subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
             self._processes.add(process)
-            said = process.communicate()[1]
+            if self._is_closed:
+                process.kill()
+            output, said = process.communicate()
             self._processes.discard(process)
-        return (said.rpartition("Error: ")[2].strip() or "it was stopped") if process.returncode else ""
+        fault = said.decode(errors="replace").rpartition("Error: ")[2].strip() or "it was stopped"
+        return output, fault if process.returncode else ""
 
     def export(self, format: str) -> tuple[Path, str]:
         """The model as "onnx", or the labels and their photos as a ZIP. Returns the file and any warning.
@@ -58,7 +61,7 @@ class Commands:
             out = self.scratch / ("model.onnx" if format == "onnx" else f"labels-{format}")
             out.unlink(missing_ok=True)
             source = self._folder / MODEL_FILE if format == "onnx" else self._folder
-            fault = self._run("export", source, out, "--format", format)
+            _, fault = self.run("partloop", "export", source, out, "--format", format)
             if not out.exists():
                 raise PartloopError(fault)
             return (out if out.is_file() else _zipped(out)), fault
@@ -73,7 +76,7 @@ class Commands:
     def _report(self, inputs: object) -> None:
         start = time.monotonic()
         try:
-            self.report_error, self._reported = self._run("report", self._folder), inputs
+            self.report_error, self._reported = self.run("partloop", "report", self._folder)[1], inputs
         finally:
             self._rested = time.monotonic() + _REPORT_REST * (time.monotonic() - start)
             self._reporting.release()
