@@ -19,7 +19,7 @@ class Grid {
   constructor(element) {
     Object.assign(this, { element, content: make("div") });
     element.append(this.content);
-    element.addEventListener("scroll", () => this.draw(), { passive: true });
+    element.addEventListener("scroll", () => { if (`${this.range()}` !== this.drawn) this.draw(); }, { passive: true });
     new ResizeObserver(() => this.layOut()).observe(element);
   }
 
@@ -44,11 +44,16 @@ class Grid {
     this.draw();
   }
 
-  draw() {
-    if (!this.columns) return;
+  range() {
     const { scrollTop, clientHeight } = this.element;
     const first = Math.max(0, Math.floor(scrollTop / this.down) - SPARE_ROWS) * this.columns;
-    const end = (Math.ceil((scrollTop + clientHeight) / this.down) + SPARE_ROWS) * this.columns;
+    return [first, (Math.ceil((scrollTop + clientHeight) / this.down) + SPARE_ROWS) * this.columns];
+  }
+
+  draw() {
+    if (!this.columns) return;
+    const [first, end] = this.range();
+    this.drawn = `${[first, end]}`;
     const before = this.cells;
     this.cells = new Map(this.numbers.slice(first, end).map((number, offset) => {
       const cell = before.get(number) ?? this.newCell(number);
@@ -91,7 +96,7 @@ class Grid {
     const [note, tone] = tile.faults ? ["likely fault", "warn"] : tile.skipped_by.length ? ["skipped", "warn"] : !tile.checked.length ? ["not labelled", ""]
       : tile.by_model ? ["model-labelled", ""] : tile.doubt > 0.3 ? ["in doubt", "warn"] : [tile.boxes.length ? counted(tile.boxes.length, "box") : "no object", "good"];
     cell.replaceChildren(make("div", {}, picture), make("p", {}, make("span", { title: tile.name }, tile.name), make("small", { className: `tag ${tone}` }, note)));
-    Object.assign(cell, { text, url: `${pictureUrl(tile)}?tile` });
+    Object.assign(cell, { text, url: pictureUrl(tile) });
   }
 
   // Those on the screen come before the spare rows above it.
@@ -106,7 +111,7 @@ class Grid {
         this.loading--;
         this.loadPictures();
       };
-      image.src = url;
+      image.src = `${url}?tile`;
     }
   }
 

@@ -1,5 +1,6 @@
 // Links, who is working, and money.
 const RECENT_SECONDS = 120;  // MTurk's workers have no page here, so a recent answer counts as being at work.
+const WHEN = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
 
 const copyLink = alerting(async (link) => {
   if (navigator.clipboard) {
@@ -25,7 +26,7 @@ function workerRow(person, url, isPaid) {
     ],
     whole(person.tasks), whole(person.skips), person.minutes ? person.minutes.toFixed(1) : "–", twoPlaces(person.score),
     ...(isPaid ? [dollars(person.paid), dollars(person.owed)] : []),
-    person.last ? new Date(1000 * person.last).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "–",
+    person.last ? WHEN.format(1000 * person.last) : "–",
     person.secret ? make("button", { className: "link", onclick: () => copyLink(`${url}/work/${person.secret}`) }, "Copy their link") : "",
   ];
 }

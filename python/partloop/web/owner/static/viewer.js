@@ -22,15 +22,19 @@ const viewer = {
   async open(index) {
     if (!(index in grid.numbers) || !this.mayLeave()) return;
     const opening = ++this.opening;
+    const url = grid.cells.get(grid.numbers[index])?.url;
+    const early = url && Bench.picture(url);
     const photo = await call(`photos/${grid.numbers[index]}`);
-    const image = await Bench.picture(pictureUrl(photo));
+    const image = await (early ?? Bench.picture(pictureUrl(photo)));
     if (opening !== this.opening) return;
     Object.assign(this, { index, isOpen: true });
     $("viewer").hidden = false;
     $("browser").inert = true;
     this.show(photo, image);
     $("viewer").focus();
-    if (index + 1 in grid.numbers) call(`photos/${grid.numbers[index + 1]}`).then((next) => Bench.picture(pictureUrl(next)), () => {});
+    grid.moveTo(index);
+    const next = grid.cells.get(grid.numbers[index + 1])?.url;
+    if (next) setTimeout(() => Bench.picture(next), 100);
   },
 
   resume() {
@@ -43,7 +47,6 @@ const viewer = {
     this.opening++;
     this.isOpen = $("browser").inert = false;
     $("viewer").hidden = true;
-    grid.moveTo(this.index);
     $("grid").focus();
     parts.photos.list(false);
     return true;
