@@ -99,7 +99,7 @@ def _disagreement(
     """The probabilities of the detections that have no box, plus a half for each box with no detection."""
     detections = [one for one in predictions if one.margin > 0]
     boxes = np.array([one.box for one in detections], np.float32).reshape(-1, 4)
-    matches = match(boxes, [*objects, *ignored]).tolist()
+    matches: list[int] = match(boxes, [*objects, *ignored]).tolist()
     # Only the best few windows are stored, so they cannot confirm more boxes than that.
     missed = min(len(objects), len(predictions)) - matches.count(1)
     return missed / 2 + sum(
