@@ -43,7 +43,10 @@ std::vector<Detection> find_and_refine(const Search& search, const Query& query)
   const Category& category = search.category;
   const Neck& neck = *category.grid.neck;
   const float candidate_iou = std::max(kCandidateIou, category.max_iou);
-  const std::vector<Window> scanned = search.scan(query);
+  // With parts, the scan scores only about as many windows as are asked for, and many become one box.
+  Query wider = query;
+  wider.top = 8 * std::min(query.top, 1 << 20);
+  const std::vector<Window> scanned = search.scan(wider);
   if (scanned.empty()) return {};
   EdgePass pass(neck);
   std::vector<Detection> candidates;
