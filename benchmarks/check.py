@@ -17,7 +17,7 @@ from partloop.backbone import DEFAULT_PATCHES, FeatureCache, open_backbone
 from partloop.checking.beliefs import held_out_beliefs
 from partloop.checking.evidence import objects_of
 from partloop.checking.faults import find_faults, surest_first
-from partloop.checking.run import held_out_detections, readable, trainer_for
+from partloop.checking.run import DETECTORS, held_out_detections, readable, trainer_for
 from partloop.context.regions import mean_pooling, regions_of
 from partloop.context.words import unit
 from partloop.data.boxes import as_array
@@ -26,7 +26,8 @@ from partloop.formats import read_labels
 
 SETS = {"dishes": "search.json", "kangaroos": "train.json", "scenes": "train.json"}
 KINDS = Fault.MISSING, Fault.WRONG_CLASS, Fault.LOOSE, Fault.ON_NOTHING
-# ObjectLab's low and high probability thresholds. The first pair is its default.
+ALPHA = 0.9  # ObjectLab's default.
+# Its low and high probability thresholds. The first pair is its default.
 THRESHOLDS = [(0.5, 0.95), *product((0.1, 0.3), (0.5, 0.7, 0.9))]
 
 
@@ -41,8 +42,7 @@ def lookalikes(labels, cache):
     return {name: names[row] for name, row in zip(names, nearest, strict=True)}
 
 
-def objectlab(labels, detections, low, high):
-    """Its per-box scores as findings. A label takes the worse of its two scores."""
+def objectlab_inputs(labels, detections):
     from cleanlab.object_detection import rank
 
     names = labels.categories
@@ -57,10 +57,14 @@ def objectlab(labels, detections, low, high):
                 (*one.box, one.probability) for one in detections.get(photo.name, ()) if one.category == name
             ]
             by_class[row] = np.array(some).reshape(-1, 5)
-    shared = {
-        "alpha": 0.9,
-        "auxiliary_inputs": rank._get_valid_inputs_for_compute_scores(0.9, given, predictions),
-    }
+    return rank._get_valid_inputs_for_compute_scores(ALPHA, given, predictions)
+
+
+def objectlab(labels, inputs, low, high):
+    """Its per-box scores as findings. A label takes the worse of its two scores."""
+    from cleanlab.object_detection import rank
+
+    shared = {"alpha": ALPHA, "auxiliary_inputs": inputs}
     overlooked = rank.compute_overlooked_box_scores(high_probability_threshold=high, **shared)
     misplaced = rank.compute_badloc_box_scores(low_probability_threshold=low, **shared)
     swapped = rank.compute_swap_box_scores(
@@ -68,7 +72,7 @@ def objectlab(labels, detections, low, high):
     )
     findings = []
     for row, photo in enumerate(labels.photos):
-        for box, score in zip(shared["auxiliary_inputs"][row]["pred_bboxes"], overlooked[row], strict=True):
+        for box, score in zip(inputs[row]["pred_bboxes"], overlooked[row], strict=True):
             findings.append(Finding(photo.name, Fault.MISSING, tuple(box), 1 - score))
         for item, *scores in zip(objects_of(photo), misplaced[row], swapped[row], strict=True):
             kind = (Fault.LOOSE, Fault.WRONG_CLASS)[np.argmin(scores)]
@@ -105,19 +109,24 @@ def kept(folder, name, compute):
     return result
 
 
-def run(name, truth, seed, cache, folder):
+def run(name, truth, seed, cache, options):
     labels, faults = plant(truth, lookalikes(truth, cache), seed)
-    start, key = time.process_time(), f"{name}-{len(labels.photos)}-{seed}"
-    detections = kept(folder, key, lambda: held_out_detections(labels, trainer_for(labels)))
+    start, key = time.process_time(), f"{name}-{len(labels.photos)}-{seed}-{options.detectors}"
+    detections = kept(
+        options.keep, key, lambda: held_out_detections(labels, trainer_for(labels), options.detectors)
+    )
     beliefs = held_out_beliefs(labels.photos, cache)
     rows = {"partloop check": measure(find_faults(labels, detections, beliefs), faults)}
     seconds = time.process_time() - start
-    if len(beliefs.classes) > 1:
+    if "context" in options.ablate and len(beliefs.classes) > 1:
         alone = held_out_beliefs(labels.photos, cache, context=False)
         rows["without context"] = measure(find_faults(labels, detections, alone), faults)
-    rows["detections alone"] = measure(find_faults(labels, detections), faults)
-    for low, high in THRESHOLDS if find_spec("cleanlab") else ():
-        rows[f"ObjectLab {low}, {high}"] = measure(objectlab(labels, detections, low, high), faults, False)
+    if "beliefs" in options.ablate and detections:
+        rows["detections alone"] = measure(find_faults(labels, detections), faults)
+    if detections and find_spec("cleanlab"):
+        inputs = objectlab_inputs(labels, detections)
+        for low, high in THRESHOLDS:
+            rows[f"ObjectLab {low}, {high}"] = measure(objectlab(labels, inputs, low, high), faults, False)
     return rows, seconds
 
 
@@ -141,13 +150,15 @@ if __name__ == "__main__":
         "--seeds", nargs="+", type=int, default=[1], help="the settings were chosen on 100 and up"
     )
     parser.add_argument("--keep", type=Path, help="a folder that keeps the detections between runs")
+    parser.add_argument("--detectors", type=int, default=DETECTORS)
+    parser.add_argument("--ablate", nargs="*", choices=["context", "beliefs"], default=["context", "beliefs"])
     options = parser.parse_args()
     features = FeatureCache(open_backbone(threads=1))
     for name in options.sets:
         truth = read_labels(DATA / name / SETS[name])
         truth, _ = readable(replace(truth, photos=truth.photos[: options.photos]), threads=1)
         runs, seconds = zip(
-            *(run(name, truth, seed, features, options.keep) for seed in options.seeds), strict=True
+            *(run(name, truth, seed, features, options) for seed in options.seeds), strict=True
         )
         faults = sum(rows["partloop check"]["Planted"][1] for rows in runs)
         print(f"\n{name}: {len(truth.photos)} photos, {faults} faults; {np.mean(seconds):.0f} CPU s each,")

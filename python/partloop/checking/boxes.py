@@ -22,7 +22,7 @@ RIGHT, LOOSE, ON_NOTHING = range(3)
 _LOOSE_IOUS = 0.2, 0.65
 _SIMULATED = 4000
 """About so many faults of each kind are simulated, up to `_MOST_TRIES` a label."""
-_MOST_TRIES = 12
+_MOST_TRIES, _MOST_IN_A_PHOTO = 12, 500
 _HIDDEN, _STEPS, _BATCH, _RATE = 24, 250, 256, 0.03
 _PENALTY = 4.0
 """The precision of the normal prior on the classifier's weights."""
@@ -91,6 +91,7 @@ def _simulate(
 
     `shapes` has a row for each label of the set: its class, and its width and height as shares of its photo.
     """
+    tries = min(tries, 1 + _MOST_IN_A_PHOTO // max(len(scene.boxes), 1))
     sources, limits = np.repeat(np.arange(len(scene.boxes)), tries), np.tile(scene.size, 2)
     boxes = scene.boxes[sources]
     moves = random.normal(0, 0.15, boxes.shape) + np.tile(random.normal(0, 0.1, (len(boxes), 2)), 2)
