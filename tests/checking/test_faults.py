@@ -62,6 +62,16 @@ def test_each_kind_is_found_and_its_fix_restores_the_labels():
             assert item.category == right.category and iou_matrix(item.box, right.box) > 0.8
 
 
+def test_an_object_with_the_wrong_class_is_not_also_missing():
+    labels, detections = clean()
+    item = labels.photos[0].annotations[0]
+    x1, y1, x2, y2 = item.box
+    smaller = x1, y1, x2 - 0.2 * (x2 - x1), y2 - 0.2 * (y2 - y1)
+    labels.photos[0].annotations[0] = Annotation(NAMES[NAMES.index(item.category) - 1], smaller)
+    fixes = [one.fix.category for one in find_faults(labels, detections) if one.image == "0" and one.fix]
+    assert fixes == [item.category]
+
+
 def test_clean_labels_raise_no_alarm_with_a_good_detector_or_a_useless_one():
     labels, detections = clean()
     assert not likely(labels, detections)

@@ -108,15 +108,22 @@ def _of_detections(scene: Scene, missing: Floats) -> Iterator[Finding]:
 
 
 def _without_rival_fixes(findings: list[Finding]) -> list[Finding]:
-    """Of the findings whose fixes would draw a new box around one object, only the surest."""
-    kept, taken = [], list[Box]()
+    """Of the findings whose fixes would label one object twice, only the surest."""
+    kept: list[Finding] = []
     for finding in surest_first(findings):
-        if finding.fix and finding.kind is not Fault.WRONG_CLASS:
-            if (iou_matrix(finding.fix.box, taken) >= _SAME_OBJECT).any():
-                continue
-            taken.append(finding.fix.box)
-        kept.append(finding)
+        if not any(_are_rivals(finding, other) for other in kept):
+            kept.append(finding)
     return kept
+
+
+def _are_rivals(first: Finding, second: Finding) -> bool:
+    """A change of class draws no box, so its only rival is a new box of that class."""
+    renamed = [first.kind, second.kind].count(Fault.WRONG_CLASS)
+    if not first.fix or not second.fix or renamed == 2:
+        return False
+    if renamed and first.fix.category != second.fix.category:
+        return False
+    return bool(iou_matrix(first.fix.box, second.fix.box)[0, 0] >= _SAME_OBJECT)
 
 
 def _rounded(box: Box) -> Box:
