@@ -49,9 +49,13 @@ def test_nothing_found_is_empty_arrays(model, pizza):
 def test_the_default_finds_what_exact_does(model, unseen, cache):
     for photo in unseen.photos[::3]:
         exact, default = (model.detect(photo.path, exact=exact, cache=cache) for exact in (True, False))
-        # The exact search also refines a window's neighbours, whose edges may be a little more certain.
-        assert default.scores == pytest.approx(exact.scores, abs=1e-4 if model.features == "hog" else 0.06)
-        assert default.boxes == pytest.approx(exact.boxes, abs=0.01 if model.features == "hog" else 1.5)
+        assert default.labels == exact.labels
+        if model.features == "hog":
+            assert default.scores == pytest.approx(exact.scores, abs=1e-4)
+            assert default.boxes == pytest.approx(exact.boxes, abs=0.01)
+        else:  # The exact search also refines a window's neighbours, whose edges may be more certain.
+            assert (default.scores <= exact.scores + 1e-4).all()
+            assert (iou_matrix(default.boxes, exact.boxes).diagonal() > 0.85).all()
 
 
 @pytest.mark.parametrize("exact", [False, True])
