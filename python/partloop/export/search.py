@@ -35,6 +35,7 @@ from partloop.export.tracing import (
 _LENGTHS = 64  # Enough to reach the shortest side on the largest grid.
 _UNWANTED = -1e30  # Finite, so that zero times it is zero.
 _LENGTHS_A_BAND = 3
+_SPANS_A_BOUND = 4
 
 
 class Spans:
@@ -58,6 +59,10 @@ class Spans:
         self.start = place * room[self.length_index] / steps.at_least(1)[self.length_index]
         self.end = self.start + length
         self._ring = length / (cells - 2)
+
+    def own_lengths(self) -> Tensor:
+        """(spans, lengths): 1 at each span's length."""
+        return self.length_index[:, None].equals(arange(self.lengths.size())).to(FLOAT)
 
     def weights(self, scale: int = 1, chosen: Tensor | slice = slice(None)) -> Tensor:
         """(spans, scale * cells, patches), for a root's cells with its ring."""
@@ -94,8 +99,8 @@ class GridSearch:
         self.by_channel = grid.reshape(-1, grid.size(2)).transpose(1, 0)
         self.pool_across = xs.weights().reshape(0, -1).transpose(1, 0)
         # The columns after the weights pick the prior of the span's length from the last rows of `across`.
-        own_length = ys.length_index[:, None].equals(arange(ys.lengths.size()))
-        self.down = concat([ys.weights().reshape(0, -1), own_length.to(FLOAT)], 1)
+        self.down = concat([ys.weights().reshape(0, -1), ys.own_lengths()], 1)
+        self.lengths_across = xs.own_lengths().transpose(1, 0)
 
         # These are by (length down, length across).
         self.aspect = xs.lengths * self.patch[0] / (ys.lengths * self.patch[1])[:, None]
@@ -122,11 +127,11 @@ class GridSearch:
         ends = where(wanted, self.xs.ends, 1).reduce("Max", 1)
         count = ends.reduce("Max").to(INT)
         pooled = responses.reshape(-1, self.xs.cells * self.xs.patches) @ self.pool_across[:, :count]
-        across = concat([pooled, prior[:, self.xs.length_index[:count]]])
+        across = concat([pooled, prior @ self.lengths_across[:, :count]])
 
         margin = GRID_CONSTANTS["parts_margin"]
         floor = pick(lambda one: one.threshold - margin * bool(one.component.parts))
-        reaches = (self._best_in_rows(across, wanted, ends) > floor).to(FLOAT)
+        reaches = (self._row_bounds(across, wanted, ends) > floor).to(FLOAT)
 
         def found() -> Tensor:
             ys, xs, scores = self._peaks(across, reaches, floor)
@@ -144,17 +149,17 @@ class GridSearch:
         shaped = (self.shorter_side >= limits[0]) & (self.aspect >= limits[1]) & (self.aspect <= limits[2])
         return self.is_whole | (shaped & (self.share >= limits[3]))
 
-    def _best_in_rows(self, across: Tensor, wanted: Tensor, ends: Tensor) -> Tensor:
-        """The best score of each span down. Each band of lengths meets only the widths that it can have."""
+    def _row_bounds(self, across: Tensor, wanted: Tensor, ends: Tensor) -> Tensor:
+        """A bound on each span down's scores. A band of lengths meets only the widths that it can have."""
         firsts = where(wanted, self.xs.begins, ends.reduce("Max") - 1).reduce("Min", 1)
-        bounds = stack([-self.ys.begins, self.ys.ends, -firsts, ends])[None]
-        band = [_LENGTHS_A_BAND]
-        bounds = op("MaxPool", bounds, kernel_shape=band, strides=band, pads=[0, _LENGTHS_A_BAND - 1])[0]
-        top, bottom, left, right = op("Abs", bounds).to(INT).transpose(1, 0).columns(4)
-        right = right.at_least(left + 1)
+        bounds = _max_of_each(stack([-self.ys.begins, self.ys.ends, -firsts, ends]), _LENGTHS_A_BAND)
+        top, bottom, first, end = op("Abs", bounds).to(INT).transpose(1, 0).columns(4)
+        # No weight in `down` is negative, so the maximum over a few neighbours bounds them all.
+        coarse, left = _max_of_each(across, _SPANS_A_BOUND), first / _SPANS_A_BOUND
+        right = ((end - 1) / _SPANS_A_BOUND).at_least(left) + 1
 
         def best(at: Tensor) -> Tensor:
-            return (self.down[top[at] : bottom[at]] @ across[:, left[at] : right[at]]).reduce("Max", 1)
+            return (self.down[top[at] : bottom[at]] @ coarse[:, left[at] : right[at]]).reduce("Max", 1)
 
         return concat_each(top.size(), best)
 
@@ -184,6 +189,10 @@ class GridSearch:
         kept = op("NonMaxSuppression", boxes[None], scores[None, None], limit, max_iou, threshold, kind=INT)
         origin = op("Expand", stack([pick(lambda one: one.index), self.level]), vector(scores.size(), 2))
         return concat([boxes, scores[:, None], origin], 1)[kept[:, 2]]
+
+
+def _max_of_each(matrix: Tensor, columns: int) -> Tensor:
+    return op("MaxPool", matrix[None], kernel_shape=[columns], strides=[columns], pads=[0, columns - 1])[0]
 
 
 def _flat_filter(component: _core.Component) -> ArrayLike:
