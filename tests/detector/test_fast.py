@@ -68,6 +68,15 @@ def test_copies_keep_what_tells_categories_apart(shapes, fast_backbone, names, e
     assert any(one.zoom != 1 for one in transforms) == expected.zoom
 
 
+def test_a_category_that_is_not_trained_still_stops_mirroring(shapes, trainer, mobilenet):
+    labels = Labels(["left", "right"], [one.labels for one in shapes if one.key % len(SHAPES) in (1, 2)])
+    model = trainer("fast", backbone=mobilenet, patches=144).fit(labels, ["left"]).model
+    best = {name: [] for name in labels.categories}
+    for photo in labels.photos:
+        best[photo.annotations[0].category] += model.detect(photo.path, top=1).scores.tolist()
+    assert min(best["left"]) > max(best["right"])
+
+
 def test_look_alikes_of_two_aspects_are_not_stretched(shapes, fast_backbone):
     assert not find_invariances(shapes, ["pound", "oval"], fast_backbone, 1)["oval"].stretch
 
@@ -145,6 +154,7 @@ def test_the_teacher_gets_no_labelled_photo_of_any_split(labels, tmp_path):
     first, second, third = labels.photos[:3]
     for name, photo in {"a.jpg": first, "b.jpg": second, "c.jpg": third, "d.jpg": third}.items():
         (tmp_path / name).write_bytes(photo.path.read_bytes())
+    (tmp_path / "gone.jpg").symlink_to("nowhere.jpg")
     listed = Labels(labels.categories, [replace(first, split="train"), replace(second, split="test")])
     assert [Path(path).read_bytes() for path in photos_not_in(listed, tmp_path)] == [third.path.read_bytes()]
 

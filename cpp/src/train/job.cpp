@@ -131,6 +131,7 @@ void Job::shuffle_into_folds() {
 void Job::fit_threads(const std::string& name, std::size_t working_bytes) {
   std::size_t need = 1;
   for (const JobPhoto& photo : photos) {
+    if (photo.original) continue;  // A copy is made from a reduced photo.
     // Measured: the pyramid, its bytes, the responses and the pictures come to under twice the pyramid.
     const std::size_t pyramid =
         encoding.features == Features::kHog ? 2 * sizeof(float) * request(photo).shape.floats() : 0;

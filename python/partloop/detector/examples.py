@@ -73,7 +73,7 @@ class FeatureSource:
 
 def for_category(examples: Sequence[Example], name: str, patches: int) -> list[_core.TrainingPhoto]:
     """The examples with one category's boxes."""
-    originals = [example for example in examples if not example.original]
+    originals = [example for example in examples if example.is_measured]
     numbers = fold_groups([example.labels for example in originals], name)
     groups = {example.key: number for example, number in zip(originals, numbers, strict=True)}
     return [

@@ -5,6 +5,7 @@ mirrored crops look like another category, as left and right arrows do. Zooming 
 two categories whose crops look alike while their sizes or aspects differ, as two coins' do.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations, groupby
 from typing import TYPE_CHECKING, NamedTuple
@@ -76,9 +77,10 @@ def find_invariances(
 
 
 def _sample_boxes(examples: Sequence[Example], names: Sequence[str]) -> list[tuple[Example, Annotation]]:
-    """In the order of their photos, and at most two of a category from one photo."""
+    """In the order of their photos, and spread over them where a category has several."""
     limit = min(max(_MOST_CROPS // len(names), _FEWEST_IN_CATEGORY), _MOST_IN_CATEGORY)
     counts = dict.fromkeys(names, 0)
+    shown = Counter(name for one in examples for name in {item.category for item in one.labels.annotations})
     boxes = []
     for example in sorted((one for one in examples if one.is_measured), key=lambda one: one.key):
         before = counts.copy()
@@ -89,7 +91,8 @@ def _sample_boxes(examples: Sequence[Example], names: Sequence[str]) -> list[tup
                 and min(x2, example.size[0]) > max(x1, 0)
                 and min(y2, example.size[1]) > max(y1, 0)
             )
-            if usable and name in counts and counts[name] < min(limit, before[name] + 2):
+            share = 2 if shown[name] >= _FEWEST_IN_CATEGORY else limit
+            if usable and name in counts and counts[name] < min(limit, before[name] + share):
                 counts[name] += 1
                 boxes.append((example, item))
     return [(example, item) for example, item in boxes if counts[item.category] >= 3]

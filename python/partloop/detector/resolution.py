@@ -9,6 +9,7 @@ from partloop.data.labels import LabelledPhoto
 # Few and far apart, so that features stay in the cache as labels accumulate.
 RESOLUTIONS = {"deep": (256, 576, 1024, 1600), "fast": (576, 900, 1296)}
 _PATCHES_ACROSS = 3.4
+_FEWEST_BOXES = 3  # A category with fewer is not trained.
 
 
 def choose_patches(
@@ -26,7 +27,7 @@ def choose_patches(
             for item in photo.objects(category)
             if not item.ignore and photo.width and photo.height
         ]
-        if sides:
+        if len(sides) >= _FEWEST_BOXES:
             needed = max(needed, (_PATCHES_ACROSS / max(float(np.quantile(sides, 0.25)), 1e-3)) ** 2)
     if earlier and min(needed, choices[-1]) <= earlier:
         return earlier

@@ -118,8 +118,9 @@ class Trainer:
                 sized, names, earlier.patches if earlier else 0, self.features
             )
         if self.features == "fast" and self.backbone is not None and names:
-            invariances = find_invariances(examples, names, self.backbone, self.threads)
-            examples = with_copies(examples, invariances, patches, self.seed)
+            # A category that is not trained is background, which must not be confused with the others either.
+            invariances = find_invariances(examples, labels.categories, self.backbone, self.threads)
+            examples = with_copies(examples, {name: invariances[name] for name in names}, patches, self.seed)
         if self.backbone is not None:
             examples += crowds(examples, names)
         examples += [replace(example, taught=True) for example in self._examples(taught, names, [])]

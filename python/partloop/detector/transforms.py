@@ -45,11 +45,11 @@ class Transform:
         image = Image.fromarray(pixels)
         x1, y1, x2, y2 = np.multiply(self.region, image.size * 2).tolist()
         size = self._region_size(*image.size)
-        if border := int(np.ceil(max(0, -x1, -y1, x2 - image.width, y2 - image.height))):
-            image = ImageOps.expand(image, border, (self.fill,) * 3)
-        image = image.resize(
-            size, Image.Resampling.BILINEAR, (x1 + border, y1 + border, x2 + border, y2 + border)
-        )
+        borders = np.ceil([-x1, -y1, x2 - image.width, y2 - image.height]).clip(0).astype(int).tolist()
+        left, top, right, bottom = (border + 2 if border else 0 for border in borders)  # 2 for the filter.
+        if any(borders):
+            image = ImageOps.expand(image, (left, top, right, bottom), (self.fill,) * 3)
+        image = image.resize(size, Image.Resampling.BILINEAR, (x1 + left, y1 + top, x2 + left, y2 + top))
         copy: NDArray[np.uint8] = np.asarray(ImageOps.mirror(image) if self.mirror else image)
         return np.tile(copy, (self.repeats, self.repeats, 1))
 

@@ -3,6 +3,7 @@
 import logging
 import random
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,10 +30,15 @@ _BACKGROUND_WEIGHT = 0.7
 
 def photos_not_in(labels: Labels, photos: PathLike | Iterable[PathLike]) -> list[Path]:
     """The photos in a folder or a list whose content the labels do not list, each once."""
-    by_content = {content_hash(path): path for path in find_photos(photos)}
-    for photo in labels.photos:
-        if photo.path is not None and photo.path.is_file():
-            by_content.pop(content_hash(photo.path), None)
+    by_content = {}
+    for path in find_photos(photos):
+        try:
+            by_content[content_hash(path)] = path
+        except OSError as error:
+            log.warning("Skipped: %s", error)
+    for listed in (photo.path for photo in labels.photos if photo.path):
+        with suppress(OSError):  # Training reports it.
+            by_content.pop(content_hash(listed), None)
     return list(by_content.values())
 
 
