@@ -45,7 +45,7 @@ std::vector<Detection> find_and_refine(const Search& search, const Query& query)
   const float candidate_iou = std::max(kCandidateIou, category.max_iou);
   // With parts, the scan scores only about as many windows as are asked for, and many become one box.
   Query wider = query;
-  wider.top = 8 * std::min(query.top, 1 << 20);
+  wider.top = std::min(query.top, 1 << 20) + 7 * std::min(query.top, 6);
   const std::vector<Window> scanned = search.scan(wider);
   if (scanned.empty()) return {};
   EdgePass pass(neck);
