@@ -62,7 +62,7 @@ Model random_model(Features features) {
   category.memory = {{7}, {{0, {}}}, 5};
   if (deep) category.grid = {64, random_filter(Drawing::kChannels + 1, 1, channels), 0.5f, 2};
   static const auto neck = small_neck();
-  if (deep && below(2)) category.grid.neck = neck;
+  if (deep && below(3) == 0) category.grid.neck = neck;
   for (int count = 1 + below(2); count > 0; --count) {
     Component& component = category.components.emplace_back();
     component.root = random_filter((deep ? 3 : 1) + below(4), (deep ? 3 : 1) + below(4), channels);
@@ -121,7 +121,9 @@ std::string damaged(const Model& model) {
 }
 
 bool detects_soundly(const Detector& detector) {
-  const Drawing drawing(1 + below(90), 1 + below(90), false, generator());
+  // The edge head runs on every window of a random model, so a neck gets a small drawing.
+  const int longest = detector.model().categories[0].grid.neck ? 14 : 90;
+  const Drawing drawing(1 + below(longest), 1 + below(longest), false, generator());
   DetectOptions options;
   options.exact = below(2);
   options.top = 3 * below(2);
