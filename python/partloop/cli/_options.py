@@ -58,7 +58,9 @@ exact = click.option("--exact", is_flag=True, help="Score every window in full."
 images = click.option(
     "--images", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Where the photos are."
 )
-backbone = click.option("--backbone", help="The network for fast or deep features: a name, a folder or an ONNX file.")
+backbone = click.option(
+    "--backbone", help="The network for fast or deep features: a name, a folder or an ONNX file."
+)
 device = click.option(
     "--device",
     type=click.Choice(["cpu", "cuda"]),
