@@ -73,9 +73,10 @@ def test_exports(zipped, boxes, name):
     assert list(path.parent.iterdir()) == [path]
 
 
-def test_a_damaged_unpacked_copy_is_made_again(zipped):
+@pytest.mark.parametrize("damaged", [b"", bytes(len(PHOTO))], ids=["emptied", "zeros"])
+def test_a_damaged_unpacked_copy_is_made_again(zipped, damaged):
     path = zipped(EXPORTS["CVAT"])
-    read_labels(path).photos[0].path.write_bytes(b"")
+    read_labels(path).photos[0].path.write_bytes(damaged)
     assert read_labels(path).photos[0].path.read_bytes() == PHOTO
 
 

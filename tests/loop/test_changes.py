@@ -71,6 +71,7 @@ def test_photos_that_become_test_photos_leave_training_first(folder, drawn, tmp_
     change(folder, "test", str(tmp_path / "tests"))
 
     with Project(folder) as project:
+        assert names.isdisjoint(photo.name for photo in project.labels().photos)
         assert names.isdisjoint(photo.name for photo in project.export(tmp_path / "out.json").photos)
     status = play(folder, 1)
     assert f"{len(names)} of the project's photos are in the test set" in caplog.text

@@ -4,7 +4,17 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Protocol
 
-from partloop.data.tasks import Batch, Capabilities, Lease, Payment, PhotoFile, Posting, Response, Session
+from partloop.data.tasks import (
+    Batch,
+    Capabilities,
+    Lease,
+    Payment,
+    PhotoFile,
+    Posting,
+    Response,
+    Session,
+    Task,
+)
 
 
 class Outcome(Enum):
@@ -42,6 +52,12 @@ class CrowdStore(Protocol):
 
     def photo_file(self, image: str) -> PhotoFile:
         """Where one of the project's photos is, and its size."""
+
+    def category_names(self) -> Sequence[str]:
+        """Every category that the project ever had, in the order of the class ids."""
+
+    def one_category_requests(self) -> Sequence[Task]:
+        """Every task of `Kind.BOXES` that was ever requested, closed ones too."""
 
     def add_responses(self, responses: Sequence[Response]) -> None:
         """Append all of them or none."""

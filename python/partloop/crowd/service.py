@@ -70,6 +70,7 @@ class TaskService:
 
     def __init__(self, settings: CrowdSettings, folder: Path, store: CrowdStore, *, owner: bool) -> None:
         self._settings = settings
+        self._crowd_store = store
         self._for_owner = owner
         self._tokens = Tokens(store)
         self.gallery = Gallery(folder, store, self._tokens)
@@ -293,13 +294,18 @@ class TaskService:
         if token not in given:  # It may have been given out before a restart.
             earlier = (*self._queue.ever_leased(visitor.worker).values(), *self._own_tasks(visitor.worker))
             given.update((self._token(visitor, task), task) for task in (*earlier, *self._queue.tasks()))
+        if token not in given:  # Version 1 stored no leases.
+            requested = self._crowd_store.one_category_requests()
+            given.update((token, task) for task in requested if self._token(visitor, task) == token)
         return given.get(token)
 
     def _store(self, visitor: Visitor, submission: Submission) -> None:
         task = self._find(visitor, submission.task)
         if task is None:
             raise Refusal("That task was not given to this link.")
-        response = submission.response(task, visitor.worker, self.gallery.size, self._instructions)
+        # The page may have been given its categories before a pause or a restart.
+        known = {*self._instructions, *self._crowd_store.category_names()}
+        response = submission.response(task, visitor.worker, self.gallery.size, known)
         history = self._tally.history(task, visitor.worker)
         if any(_is_same(response, sent) for sent in (*history[submission.revision :], *history[-1:])):
             return  # Sent twice, or confirmed unchanged.

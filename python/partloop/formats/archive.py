@@ -7,6 +7,7 @@ import stat
 import tempfile
 import time
 import zipfile
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,8 @@ MAX_RATIO = 200
 """How many times larger than the ZIP its files may be, once they pass `_ANY_RATIO_BYTES`."""
 _ANY_RATIO_BYTES = 256 << 20
 _UNUSED_SECONDS = 7 * 24 * 3600
+_UNPACKED_TIME = 1_600_000_000
+"""The modification time that unpacked files are given, so that a later write shows without reading them."""
 
 
 def unpacked_root() -> Path:
@@ -29,7 +32,7 @@ def unpacked_root() -> Path:
 
 
 def unpack(path: Path) -> Path:
-    """The folder that holds the ZIP's files. It is used again while they are all there, at their sizes.
+    """The folder that holds the ZIP's files. It is used again while they are all there, unchanged.
 
     Raises PartloopError if the ZIP is damaged, encrypted, past a limit, or names a file outside itself.
     """
@@ -97,11 +100,23 @@ def _members(archive: zipfile.ZipFile, path: Path) -> dict[str, zipfile.ZipInfo]
 def _is_whole(folder: Path, members: dict[str, zipfile.ZipInfo]) -> bool:
     try:
         return folder.is_dir() and all(
-            name.endswith("/") or (folder / name).stat().st_size == member.file_size
-            for name, member in members.items()
+            name.endswith("/") or _is_unchanged(folder / name, member) for name, member in members.items()
         )
     except OSError:
         return False
+
+
+def _is_unchanged(path: Path, member: zipfile.ZipInfo) -> bool:
+    found = path.stat()
+    if found.st_size != member.file_size:
+        return False
+    if found.st_mtime == _UNPACKED_TIME:
+        return True
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            crc = zlib.crc32(block, crc)
+    return crc == member.CRC
 
 
 def _extract(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], folder: Path, path: Path) -> None:
@@ -124,6 +139,7 @@ def _extract(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], fold
                     # zipfile stops at the stated size, and checks the CRC.
                     with archive.open(member) as packed, (new / name).open("xb") as file:
                         shutil.copyfileobj(packed, file)
+                    os.utime(new / name, (time.time(), _UNPACKED_TIME))
             except OSError as error:
                 raise PartloopError(
                     f"cannot unpack {name!r} from {path}: {error.strerror or error}"

@@ -88,8 +88,10 @@ class Project(ProjectFolder):
         return refresh_report(self)
 
     def labels(self) -> Labels:
-        """The merged answers. Photos that were set aside, or only assumed to be negatives, are left out."""
-        return queries.confirmed_labels(self)
+        """The merged answers. Test photos are left out, as are those set aside or only assumed negative."""
+        from partloop.project.exporting import exportable_labels
+
+        return exportable_labels(self)
 
     def export(
         self,

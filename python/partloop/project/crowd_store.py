@@ -45,6 +45,15 @@ class CrowdTables(Database):
             return PhotoFile(self.photo_folder / file, (width, height))
         raise PartloopError(f"the project has no photo named {image}")
 
+    def category_names(self) -> list[str]:
+        return [name for (name,) in self.query("SELECT name FROM categories ORDER BY id")]
+
+    def one_category_requests(self) -> list[Task]:
+        rows = self.query(
+            "SELECT task FROM requests JOIN tasks ON tasks.id = task WHERE kind = ?", Kind.BOXES
+        )
+        return [self._task(task) for (task,) in rows]
+
     def _add_tasks(self, tasks: Iterable[Task]) -> None:
         new = {task.id: task for task in tasks}
         rows = (

@@ -15,14 +15,20 @@ from partloop.sources import Collector, Photo
 from partloop.sources.folder import LocalFiles
 
 
+def exportable_labels(project: ProjectFolder) -> Labels:
+    """See `Project.labels`."""
+    inputs = Inputs(project.settings, project.folder)
+    return confirmed_labels(project, _in_test_set(project.store.photos(), project.photo_folder, inputs))
+
+
 def export_labels(
     project: ProjectFolder, out: Path, format: str | None, split: Sequence[float] | None, seed: int
 ) -> Labels:
     """See `Project.export`."""
     inputs, format = Inputs(project.settings, project.folder), format_for(out, format)
     refuse_inputs(out, inputs.places)
+    labels = exportable_labels(project)
     photos = project.store.photos()
-    labels = confirmed_labels(project, _in_test_set(photos, project.photo_folder, inputs))
     if not labels.photos:
         raise PartloopError(f"{project.folder} has no labels yet; `partloop run` gets some")
     usable = usable_photos(

@@ -32,7 +32,7 @@ class Store(CrowdTables):
 
     def number_categories(self, names: Iterable[str]) -> list[str]:
         """Give new categories the next class ids, and return every category that ever had one, in order."""
-        known = [name for (name,) in self.query("SELECT name FROM categories ORDER BY id")]
+        known = self.category_names()
         spellings = {name.casefold(): name for name in known}
         new = [name for name in names if spellings.get(name.casefold()) != name]
         for name in new:
@@ -253,6 +253,11 @@ class Store(CrowdTables):
             time.time(),
             stop_reason,
         )
+
+    def has_run_ended(self) -> bool:
+        """Whether the last run came to its end. One that was paused or interrupted did not."""
+        rows = self.query("SELECT ended FROM runs ORDER BY id DESC LIMIT 1")
+        return bool(rows) and rows[0][0] is not None
 
     def stop_reason(self) -> str:
         """Why the last run stopped early. Empty if it did not, was interrupted or still goes on."""

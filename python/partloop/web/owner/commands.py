@@ -13,6 +13,7 @@ from partloop.errors import PartloopError
 from partloop.runtime.project_files import MODEL_FILE
 
 LABEL_FORMATS = ("coco", "yolo", "voc", "csv", "cvat", "label-studio")
+_SINGLE_FILES = {"onnx": "model.onnx", "csv": "labels.csv"}
 _REPORT_REST = 5
 """The report waits this many times as long as it took before it is written again."""
 
@@ -51,14 +52,14 @@ class Commands:
         return output, fault if process.returncode else ""
 
     def export(self, format: str) -> tuple[Path, str]:
-        """The model as "onnx", or the labels and their photos as a ZIP. Returns the file and any warning.
+        """The model as "onnx", the labels as "csv", or else a ZIP with photos. Returns it and any warning.
 
         Raises PartloopError if there is nothing to export, or another export is being made.
         """
         if not self._exporting.acquire(blocking=False):
             raise PartloopError("Another download is being prepared.")
         try:
-            out = self.scratch / ("model.onnx" if format == "onnx" else f"labels-{format}")
+            out = self.scratch / _SINGLE_FILES.get(format, f"labels-{format}")
             out.unlink(missing_ok=True)
             source = self._folder / MODEL_FILE if format == "onnx" else self._folder
             _, fault = self.run("partloop", "export", source, out, "--format", format)
@@ -88,7 +89,7 @@ def _zipped(folder: Path) -> Path:
     try:
         path.unlink(missing_ok=True)  # An earlier one may still be on its way to the browser.
         with zipfile.ZipFile(path, "w") as archive:
-            for file in sorted(folder.rglob("[!.]*")):
+            for file in sorted(folder.rglob("*")):
                 archive.write(file, file.relative_to(folder))
     finally:
         shutil.rmtree(folder)

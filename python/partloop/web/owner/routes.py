@@ -165,9 +165,10 @@ def _run_routes(site: Site) -> Blueprint:
     def people() -> dict[str, Any]:
         workspace = workspace_of(site)
         settings, own = workspace.project.settings, workspace.tasks.service
+        workers = site.service or workspace.tasks.workers_service
         return {
             "people": workspace.summary["people"] if workspace.summary else [],
-            "present": sorted(own.present() | (site.service.present() if site.service else set())),
+            "present": sorted(own.present() | workers.present()),
             "url": site.url,
             "invitation": workers_link(site.url, own, settings.people) if settings.crowd == "web" else None,
             "prolific": bool(settings.people.completion_code),

@@ -157,7 +157,7 @@ class OwnerSite:
         finally:
             current_host.reset(token)
             try:
-                if self._crowd and self.workspace:
+                if self.workspace and (self._crowd or self.workspace.project.settings.crowd == "web"):
                     self.workspace.reopen_tasks()
             finally:
                 self._crowd = self.service = None
@@ -183,4 +183,4 @@ class OwnerSite:
             return own.app
         if path.startswith(f"/work/{own.secret}") and not (service and service.is_for_owner):
             return own.app
-        return crowd or own.app
+        return crowd or own.workers_app

@@ -42,6 +42,9 @@ class OwnTasks(NamedTuple):
     service: TaskService
     app: Flask
     secret: str
+    workers_service: TaskService
+    """Once a run with the crowd `web` has ended, it gives out completion codes. Otherwise it is `service`."""
+    workers_app: Flask
 
 
 def _cpu_seconds() -> float:
@@ -98,13 +101,19 @@ class Workspace:
 
     def reopen_tasks(self) -> None:
         """A task service knows only the sessions and leases that were stored before it was made."""
+        own = workers = self._finished_service(owner=True)
+        if self.project.settings.crowd == "web" and self.project.store.has_run_ended():
+            workers = self._finished_service(owner=False)
+        self.tasks, self.review = OwnTasks(*own, own[0].admit_owner(), *workers), ""
+
+    def _finished_service(self, *, owner: bool) -> tuple[TaskService, Flask]:
         project = self.project
-        service = TaskService(project.settings.people, project.folder, project.store, owner=True)
+        service = TaskService(project.settings.people, project.folder, project.store, owner=owner)
         service.finish()
         app = create_app(project.settings.people.public_url)
         app.register_blueprint(photo_routes(service.gallery))
         app.register_blueprint(task_routes(service))
-        self.tasks, self.review = OwnTasks(service, app, service.admit_owner()), ""
+        return service, app
 
     def watch(self) -> None:
         """Says that a page is open."""
