@@ -23,7 +23,7 @@ demo: build
 	.venv/bin/partloop demo $(DEMO)
 
 test: build .venv/test.txt
-	.venv/bin/pytest --numprocesses auto --maxprocesses 8 -rfEs $(ARGS)
+	.venv/bin/pytest --numprocesses auto --maxprocesses 8 --dist worksteal -rfEs $(ARGS)
 
 docs: build
 	.venv/bin/python .ci/reference.py

@@ -137,10 +137,12 @@ def test_the_owner_labels_a_round_on_two_screens_across_a_kill(terminal, look, o
     ready(phone)
     kill()
     phone.keyboard.press("n")
+    trained = bool(terminal.status()["rounds"])  # On a quick machine, before the kill.
 
     owner = owner_at(terminal.start("run", "--rounds", "2"))
     until(phone, lambda: terminal.status()["answers"] == FIRST + 1)
-    assert "Round 1" in terminal.process.stdout.readline() and terminal.has_model()
+    assert trained or "Round 1" in terminal.process.stdout.readline()
+    assert terminal.has_model()
     reply, offered = owner.look(), []
     while reply["state"] == "working":
         task = reply["tasks"][0]
