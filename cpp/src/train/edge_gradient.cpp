@@ -79,18 +79,15 @@ void EdgeGradient::back_through_profiles(const EdgePass& pass) {
   deltas_[kPointwise] = deltas_[kSpatial];
 }
 
-float EdgeGradient::add(const EdgePass& pass, const std::array<float, 4>& targets) {
+void EdgeGradient::add(const EdgePass& pass, const std::array<float, 4>& targets) {
   constexpr float kCrossEntropyShare = 0.08f;
   for (auto& deltas : deltas_) std::fill(deltas.begin(), deltas.end(), 0.f);
   std::fill(profile_deltas_.begin(), profile_deltas_.end(), 0.f);
-  float loss = 0;
   for (int edge = 0; edge < 4; ++edge) {
     const float target = std::clamp(targets[edge], position(0), position(kBins - 1)), mean = pass.means[edge];
-    loss += std::abs(mean - target);
     for (int bin = 0; bin < kBins; ++bin) {
       const float share = pass.probabilities[edge][bin];
       const float wanted = std::max(0.f, 1 - std::abs(position(bin) - target) / kBinSize);
-      if (wanted > 0) loss -= kCrossEntropyShare * wanted * std::log(share);
       const float delta =
           (mean > target ? 1 : -1) * share * (position(bin) - mean) + kCrossEntropyShare * (share - wanted);
       deltas_[kLast][in_sequence(edge, bin) * kChannelMultiple] = delta;
@@ -103,7 +100,6 @@ float EdgeGradient::add(const EdgePass& pass, const std::array<float, 4>& target
   back_through_profiles(pass);
   back_through(kSpatial, pass, pass.outputs[kPointwise], deltas_[kPointwise].data());
   back_through(kPointwise, pass, pass.input, nullptr);
-  return loss;
 }
 
 }  // namespace partloop

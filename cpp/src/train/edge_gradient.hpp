@@ -1,4 +1,4 @@
-// The edge head's loss, and its gradient by backpropagation.
+// The gradient of the edge head's loss, by backpropagation.
 #pragma once
 
 #include "detect/edge_head.hpp"
@@ -14,8 +14,8 @@ class EdgeGradient {
   void start(const EdgeHead& head);
 
   /// The loss of an edge is the distance from its mean to the target, plus a small share of the cross-entropy
-  /// with the two bins around the target. Targets are as in `edge::position`. Returns the pass's loss.
-  float add(const EdgePass& pass, const std::array<float, 4>& targets);
+  /// with the two bins around the target. Targets are as in `edge::position`.
+  void add(const EdgePass& pass, const std::array<float, 4>& targets);
 
   EdgeHead sum;
 

@@ -6,6 +6,7 @@
 #include "base/geometry.hpp"
 #include "base/parallel.hpp"
 #include "train/edge_gradient.hpp"
+#include "train/plan.hpp"
 #include "train/random.hpp"
 
 namespace partloop {
@@ -32,8 +33,7 @@ std::array<Examples, 3> gather_examples(const Neck& neck, const std::vector<Trai
                                         FeatureStore& store) {
   std::vector<std::tuple<bool, std::uint64_t, int>> order;  // Measured photos first.
   for (int i = 0; i < static_cast<int>(photos.size()); ++i) {
-    const auto& boxes = photos[i].boxes;
-    if (std::any_of(boxes.begin(), boxes.end(), [](const LabelledBox& label) { return !label.ignore; }))
+    if (count_objects(photos[i]) > 0)
       order.emplace_back(!photos[i].is_measured(), Random(photos[i].key ^ options.seed).next(), i);
   }
   std::sort(order.begin(), order.end());

@@ -200,6 +200,11 @@ void plan_grid(const std::vector<TrainingPhoto>& photos, const std::shared_ptr<c
 
 }  // namespace
 
+int count_objects(const TrainingPhoto& photo) {
+  const auto is_object = [](const LabelledBox& label) { return !label.ignore; };
+  return static_cast<int>(std::count_if(photo.boxes.begin(), photo.boxes.end(), is_object));
+}
+
 Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto>& photos,
                        const std::shared_ptr<const Neck>& neck) {
   Category category;

@@ -12,6 +12,9 @@ constexpr int kFewestBoxes = 3;
 /// A trained root sees this many cells of its object's surroundings on each side.
 constexpr int kRing = 1;
 
+/// The photo's boxes that are not ignored.
+int count_objects(const TrainingPhoto& photo);
+
 /// Components by aspect ratio, their roots' sizes, the sizes and shapes to search, and the suppression rule.
 Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto>& photos,
                        const std::shared_ptr<const Neck>& neck);

@@ -8,6 +8,7 @@
 #include "base/parallel.hpp"
 #include "features/grid.hpp"
 #include "train/feature_store.hpp"
+#include "train/plan.hpp"
 #include "train/random.hpp"
 
 namespace partloop {
@@ -26,18 +27,13 @@ Matrix product(const MatrixView& left, const Matrix& right) {
   return result;
 }
 
-bool has_object(const TrainingPhoto& photo) {
-  return std::any_of(photo.boxes.begin(), photo.boxes.end(),
-                     [](const LabelledBox& box) { return !box.ignore; });
-}
-
 // Three in four hold objects, if there are that many.
 std::vector<int> choose_photos(const std::vector<TrainingPhoto>& photos, std::uint64_t seed,
                                std::size_t count) {
   std::vector<std::pair<std::uint64_t, int>> kinds[2];
   for (int i = 0; i < static_cast<int>(photos.size()); ++i) {
     if (!photos[i].original)
-      kinds[has_object(photos[i])].emplace_back(Random(photos[i].key ^ seed).next(), i);
+      kinds[count_objects(photos[i]) > 0].emplace_back(Random(photos[i].key ^ seed).next(), i);
   }
   std::vector<int> chosen;
   for (auto& kind : kinds) {
@@ -169,7 +165,7 @@ Neck learn_reductions(const std::vector<TrainingPhoto>& photos, const PhotoLoade
 void record_photo_sizes(const std::vector<TrainingPhoto>& photos, Neck& neck) {
   std::vector<float> sizes;
   for (const TrainingPhoto& photo : photos) {
-    if (photo.is_measured() && has_object(photo))
+    if (photo.is_measured() && count_objects(photo) > 0)
       sizes.push_back(std::sqrt(1.f * photo.width * photo.height));
   }
   if (sizes.empty()) throw TooFewBoxes("there are no boxes to train on");

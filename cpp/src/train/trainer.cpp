@@ -44,11 +44,6 @@ std::vector<TrainingPhoto> checked(std::vector<TrainingPhoto> photos, Features f
   return photos;
 }
 
-int count_objects(const TrainingPhoto& photo) {
-  const auto is_object = [](const LabelledBox& label) { return !label.ignore; };
-  return static_cast<int>(std::count_if(photo.boxes.begin(), photo.boxes.end(), is_object));
-}
-
 // Filters mean the same with another neck only if it reduces the maps alike.
 bool same_reductions(const Neck* a, const Neck* b) {
   const auto same = [](const Reduction& one, const Reduction& other) {
@@ -160,7 +155,7 @@ TrainResult Trainer::train(const std::string& name, const std::vector<TrainingPh
   const auto photos = checked(given, features_, options);
   int boxes = 0;
   for (const TrainingPhoto& photo : photos) {
-    for (const LabelledBox& label : photo.boxes) boxes += !label.ignore && photo.is_measured();
+    if (photo.is_measured()) boxes += count_objects(photo);
   }
   if (boxes < kFewestBoxes) {
     throw TooFewBoxes("it has " + std::to_string(boxes) + " boxes, and " + std::to_string(kFewestBoxes) +
