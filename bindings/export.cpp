@@ -20,11 +20,13 @@ py::dict grid_constants() {
       "candidate_iou"_a = kCandidateIou, "lowest_refined"_a = kLowestRefined,
       "unrefined_spread"_a = kUnrefinedSpread, "spread_penalty"_a = kSpreadPenalty,
       "scale_tolerance"_a = kScaleTolerance, "max_patches_per_pixel"_a = kMaxPatchesPerPixel,
-      "core_margin"_a = kCoreMargin, "max_cover_across_levels"_a = kMaxCoverAcrossLevels,
-      "edge_margin"_a = edge::kMargin, "edge_prior_slope"_a = edge::kPriorSlope,
-      "edge_outside_gain"_a = edge::kOutsideGain, "regions_per_category"_a = context::kRegionsPerCategory,
-      "most_regions"_a = context::kMostEvidence, "log_odds_floor"_a = context::kLogOddsFloor,
-      "rescoring_iterations"_a = context::kRescoringIterations, "impossible"_a = context::kImpossible);
+      "core_margin"_a = kCoreMargin, "max_cover_across_views"_a = kMaxCoverAcrossViews,
+      "duplicate_iou"_a = kDuplicateIou, "decay_floor"_a = kDecayFloor, "cover_weight"_a = kCoverWeight,
+      "least_share"_a = kLeastShare, "edge_margin"_a = edge::kMargin,
+      "edge_prior_slope"_a = edge::kPriorSlope, "edge_outside_gain"_a = edge::kOutsideGain,
+      "regions_per_category"_a = context::kRegionsPerCategory, "most_regions"_a = context::kMostEvidence,
+      "log_odds_floor"_a = context::kLogOddsFloor, "rescoring_iterations"_a = context::kRescoringIterations,
+      "impossible"_a = context::kImpossible);
 }
 
 std::vector<Floats> weights_of(const context::Rescoring& rescoring) {
@@ -77,7 +79,6 @@ void bind_export(py::module_& module) {
         return shapes;
       },
       "neck"_a);
-  module.def("edge_passes", edge_passes, "neck"_a);
   module.def(
       "with_components",
       [](Category category, std::vector<Component> components) {

@@ -1,4 +1,5 @@
 #include "core.hpp"
+#include "detect/edge_head.hpp"
 #include "rescoring.hpp"
 
 namespace partloop::bindings {
@@ -32,12 +33,15 @@ void bind_neck(py::module_& module) {
       .def_readonly("min_photo_pixels", &Neck::min_photo_pixels)
       .def_readonly("max_photo_pixels", &Neck::max_photo_pixels)
       .def_readonly("reductions", &Neck::reductions)
-      .def_property_readonly("edge_layers",
+      .def_property_readonly("edge_heads",
                              [](const Neck& self) {
-                               std::vector<Floats> layers;
-                               for (const Filter& layer : self.heads[0].layers)
-                                 layers.push_back(to_array(layer));
-                               return layers;
+                               std::vector<std::vector<Floats>> heads;
+                               for (const int head : heads_in_turn(self)) {
+                                 heads.emplace_back();
+                                 for (const Filter& layer : self.heads[head].layers)
+                                   heads.back().push_back(to_array(layer));
+                               }
+                               return heads;
                              })
       .def(py::pickle([](const Neck& self) { return py::bytes(serialize(self)); },
                       [](const py::bytes& bytes) { return deserialize_neck(std::string_view(bytes)); }));

@@ -40,6 +40,7 @@ set(sources
   src/detect/kernels.cpp
   src/detect/level_search.cpp
   src/detect/pyramid_search.cpp
+  src/detect/matrix_nms.cpp
   src/detect/refine.cpp
   src/detect/rescore.cpp
   src/detect/search.cpp

@@ -48,7 +48,8 @@ std::shared_ptr<const Neck> small_neck() {
   options.patches = 64;
   options.neck = trainer.compute_features(photos, load, options);
   Neck neck = *trainer.fit_edges(photos, load, options);
-  neck.heads[1] = neck.heads[2] = {};
+  const EdgeHead trained = neck.heads[neck.heads[0].layers.empty()];
+  neck.heads = {trained, {}, {}};
   return std::make_shared<const Neck>(neck);
 }
 

@@ -18,6 +18,7 @@ from partloop.detector.augmentation import with_copies
 from partloop.detector.examples import Example
 from partloop.detector.invariances import Invariances, find_invariances
 from partloop.detector.transforms import Transform
+from partloop.photos import read_photo
 from partloop.training.teaching import photos_not_in
 
 ARROW = np.array([(0, 0.4), (0.5, 0.4), (0.5, 0), (1, 0.5), (0.5, 1), (0.5, 0.6), (0, 0.6)])
@@ -113,6 +114,31 @@ def test_edges_are_placed_within_a_patch(trainings, unseen):
     assert np.median(overlaps) > 0.88
 
 
+def test_the_networks_cells_are_centred_on_their_pixels(mobilenet, unseen):
+    """If they were not, a mirrored photo's maps would match best one cell to the side."""
+    pixels = np.hstack([read_photo(photo.path) for photo in unseen.photos[:3]])
+    for plain, mirrored in zip(
+        mobilenet.maps(pixels, 576), mobilenet.maps(pixels[:, ::-1], 576), strict=True
+    ):
+        errors = [
+            np.mean((plain - np.roll(mirrored[:, ::-1], by, axis=1))[:, 1:-1] ** 2) for by in (-1, 0, 1)
+        ]
+        assert np.argmin(errors) == 1
+
+
+def test_variants_of_a_box_rank_under_the_threshold_and_do_not_depend_on_it(trainings, unseen):
+    model, variants = trainings["fast"].model, 0
+    for photo in unseen.photos:
+        usual, all_found = model.detect(photo.path), model.detect(photo.path, threshold=-1.2)
+        strong = all_found[all_found.scores >= [model.thresholds[name] for name in all_found.labels]]
+        np.testing.assert_array_equal(usual.boxes, strong.boxes)
+        for found, limit in ((usual, 0.35), (all_found, 0.7)):
+            overlaps = np.triu(iou_matrix(found.boxes, found.boxes), 1) * np.equal.outer(*[found.labels] * 2)
+            assert overlaps.max(initial=0) <= limit + 1e-4
+        variants += (overlaps > 0.35).sum()
+    assert variants > 0
+
+
 def test_categories_share_one_neck_however_they_travel(trainings):
     model = trainings["fast"].model
     singles = [
@@ -123,7 +149,7 @@ def test_categories_share_one_neck_however_they_travel(trainings):
     assert joined.to_bytes() == model.core.to_bytes()
     assert len(joined.views(200, 150, _core.DetectOptions())) == 1
     neck = model.category("pizza").neck
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(neck)).edge_layers[0], neck.edge_layers[0])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(neck)).edge_heads[0][0], neck.edge_heads[0][0])
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

@@ -80,7 +80,7 @@ struct Neck {
   /// The usual range of the training photos' sizes: roots of their areas, in pixels.
   float min_photo_pixels = 0, max_photo_pixels = 0;
   std::vector<Reduction> reductions;  ///< For each of the backbone's maps, `grid` first.
-  /// The first serves detection. The others serve cross-validation, and each saw half of the photos.
+  /// Each saw two thirds of the photos, so that one can serve cross-validation on any photo.
   std::array<EdgeHead, 3> heads;
   /// The number of boxes that it was trained on and, for a warm start, digests of their photos.
   std::int32_t boxes = 0;
@@ -129,6 +129,7 @@ struct Category {
   PyramidLayout pyramid;
   GridLayout grid;
   /// A detection removes a weaker one if their IoU, or the share of the weaker that it covers, is higher.
+  /// With a neck, suppression is soft, and `max_iou` holds only between views.
   float max_iou = 1, max_cover = 0.5f;
   float threshold = 0;
   /// probability = 1 / (1 + exp(-(slope * score + offset))). A slope of 0 means "not calibrated".

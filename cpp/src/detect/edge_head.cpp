@@ -72,6 +72,17 @@ int edge_inputs(const Neck& neck) {
   return total;
 }
 
+std::vector<int> heads_in_turn(const Neck& neck, std::optional<int> only) {
+  // Where photos are crowded, a third look would cost much time.
+  constexpr std::size_t kCrowd = 6;
+  const bool crowded = static_cast<std::size_t>(neck.boxes) > kCrowd * neck.photos.size();
+  std::vector<int> heads;
+  for (int turn = 0; turn < (only || crowded ? 2 : 3); ++turn) {
+    if (!neck.heads[only.value_or(turn)].layers.empty()) heads.push_back(only.value_or(turn));
+  }
+  return heads;
+}
+
 EdgeHead zero_head(const Neck& neck) {
   EdgeHead head;
   for (const Convolution& shape : edge_convolutions(edge_inputs(neck)))

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "base/matrix.kernel.hpp"
@@ -64,8 +65,8 @@ std::array<Convolution, edge::kLayers> edge_convolutions(int inputs);
 /// The neck's edge channels, and one that is positive outside the photo.
 int edge_inputs(const Neck& neck);
 
-/// How many times the head looks at a box. One that saw few boxes drifts on a second look.
-inline int edge_passes(const Neck& neck) { return neck.boxes >= 100 ? 2 : 1; }
+/// The heads that look at a box, each starting from the mean of the boxes so far.
+std::vector<int> heads_in_turn(const Neck& neck, std::optional<int> only = {});
 
 /// A head of the right shape for the neck.
 EdgeHead zero_head(const Neck& neck);

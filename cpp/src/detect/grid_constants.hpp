@@ -15,10 +15,15 @@ constexpr float kStepsPerLength = 7, kFinestStep = 0.5f;
 constexpr float kPartsMargin = 0.5f;
 
 /// Windows that overlap more than this would get nearly the same box, so only the better one is refined.
-constexpr float kCandidateIou = 0.5f;
+constexpr float kCandidateIou = 0.6f;
 /// Windows that score lower are almost never objects, and keep their boxes and this spread.
 constexpr float kLowestRefined = -0.9f, kUnrefinedSpread = 0.1f;
 constexpr float kSpreadPenalty = 3;
+
+/// Of two refined boxes that overlap more than this, the weaker is dropped.
+constexpr float kDuplicateIou = 0.7f;
+/// Otherwise it keeps a share of its score above `kDecayFloor`. See `share_left` in matrix_nms.cpp.
+constexpr float kDecayFloor = -1.2f, kCoverWeight = 0.3f, kLeastShare = 0.05f;
 
 /// A view finds objects that are up to this many times larger or smaller than those of training.
 constexpr float kScaleTolerance = 1.4f;
@@ -26,7 +31,7 @@ constexpr float kScaleTolerance = 1.4f;
 constexpr float kMaxPatchesPerPixel = 1.f / 16;
 /// The share of two tiles' overlap that each leaves out of its core.
 constexpr float kCoreMargin = 0.45f;
-/// A box removes a weaker one of another level if it covers more than this share of it.
-constexpr float kMaxCoverAcrossLevels = 0.7f;
+/// A box removes a weaker one of another view if it covers more than this share of it.
+constexpr float kMaxCoverAcrossViews = 0.7f;
 
 }  // namespace partloop

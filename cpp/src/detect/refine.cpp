@@ -7,20 +7,20 @@
 #include "base/parallel.hpp"
 #include "detect/edge_head.hpp"
 #include "detect/grid_constants.hpp"
+#include "detect/matrix_nms.hpp"
 #include "detect/suppress.hpp"
 
 namespace partloop {
 namespace {
 
-Detection refine(const Search& search, const Window& window, const EdgeHead& head, EdgePass& pass) {
+Detection refine(const Search& search, const Window& window, const std::vector<int>& heads, EdgePass& pass) {
   const PhotoFeatures& features = search.features;
   Detection detection;
   detection.box = search.box(window);
   float spread = kUnrefinedSpread;
-  const bool refinable = window.score >= kLowestRefined && !head.layers.empty();
-  for (int done = 0; refinable && done < edge_passes(pass.neck); ++done) {
+  for (std::size_t done = 0; window.score >= kLowestRefined && done < heads.size(); ++done) {
     pass.sample(features.maps, stretch(detection.box, 1.f / features.width, 1.f / features.height));
-    pass.run(head);
+    pass.run(pass.neck.heads[heads[done]]);
     const Box moved = clip(moved_box(detection.box, pass), features.width, features.height);
     if (!has_area(moved)) break;
     // The result is the mean of the passes.
@@ -40,33 +40,34 @@ Detection refine(const Search& search, const Window& window, const EdgeHead& hea
 }  // namespace
 
 std::vector<Detection> find_and_refine(const Search& search, const Query& query) {
-  const Category& category = search.category;
-  const Neck& neck = *category.grid.neck;
-  const float candidate_iou = std::max(kCandidateIou, category.max_iou);
+  const Neck& neck = *search.category.grid.neck;
   // With parts, the scan scores only about as many windows as are asked for, and many become one box.
   Query wider = query;
   wider.top = std::min(query.top, 1 << 20) + 7 * std::min(query.top, 6);
   const std::vector<Window> scanned = search.scan(wider);
   if (scanned.empty()) return {};
+  const std::vector<int> heads = heads_in_turn(neck, query.head);
   EdgePass pass(neck);
   std::vector<Detection> candidates;
   int refined = 0;
-  for (std::int64_t wanted = query.top > 0 ? 2LL * query.top + 8 : scanned.size();; wanted *= 3) {
+  for (std::int64_t wanted = query.top > 0 ? 2LL * query.top + 8 : scanned.size();; wanted *= 2) {
     const int count = static_cast<int>(std::min<std::int64_t>(wanted, scanned.size()));
-    const auto windows = distinct(search, scanned, count, candidate_iou);
+    const auto windows = distinct(search, scanned, count, kCandidateIou);
     for (; refined < static_cast<int>(windows.size()); ++refined) {
       check_interrupt();
-      Detection found = refine(search, windows[refined], neck.heads[query.head], pass);
+      Detection found = refine(search, windows[refined], heads, pass);
       if (std::isfinite(found.score) && found.score >= query.threshold && has_area(found.box) &&
           found.box.area() >= query.min_size * query.min_size) {
         candidates.push_back(std::move(found));
       }
     }
-    auto kept = merge(category, candidates, query.top);
+    auto kept = matrix_nms(candidates);
+    keep_best(kept, query.threshold, query.top);
     if (refined < wanted || query.top == 0) return kept;
-    // No detection scores more than its window, so the later windows cannot change a full list.
+    // No detection scores more than its window, and nearly all score less by this much.
+    const float least_penalty = query.effort == Effort::kFull ? 0 : 0.25f;
     const bool full = static_cast<int>(kept.size()) == query.top;
-    if (full && (query.effort != Effort::kFull || kept.back().score >= windows.back().score)) return kept;
+    if (full && kept.back().score >= windows.back().score - least_penalty) return kept;
   }
 }
 

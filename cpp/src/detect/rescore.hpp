@@ -14,7 +14,4 @@ void widen_for_rescoring(const Model& model, int category, Query& query);
 void rescore(const Model& model, const context::Rescoring& rescoring, int width, int height,
              std::vector<std::vector<Detection>>& found);
 
-/// Leaves the best `top`, or all if it is 0, of those that reach `threshold`.
-void keep_best(std::vector<Detection>& detections, float threshold, int top);
-
 }  // namespace partloop

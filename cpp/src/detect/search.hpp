@@ -3,6 +3,7 @@
 
 #include <limits>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/box_index.hpp"
@@ -56,7 +57,7 @@ struct Query {
   float smallest = 0;  ///< As in Category.
   float min_size = 0;  ///< As in DetectOptions: `find` drops the smaller boxes.
   Exclusions avoid;
-  int head = 0;  ///< Which of the neck's edge heads places the boxes.
+  std::optional<int> head;  ///< For cross-validation: the only edge head that may place the boxes.
   int threads = 1;
 
   bool admits(const Box& box) const;

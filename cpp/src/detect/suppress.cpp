@@ -180,6 +180,14 @@ std::vector<Detection> find(const Search& search, Query query) {
   return found;
 }
 
+void keep_best(std::vector<Detection>& detections, float threshold, int top) {
+  const auto too_weak = [&](const Detection& detection) { return !(detection.score >= threshold); };
+  detections.erase(std::remove_if(detections.begin(), detections.end(), too_weak), detections.end());
+  std::stable_sort(detections.begin(), detections.end(),
+                   [](const Detection& a, const Detection& b) { return a.score > b.score; });
+  if (top > 0 && detections.size() > static_cast<std::size_t>(top)) detections.resize(top);
+}
+
 std::vector<Detection> merge(const Category& category, std::vector<Detection> detections, int top) {
   std::stable_sort(detections.begin(), detections.end(),
                    [](const Detection& a, const Detection& b) { return a.score > b.score; });

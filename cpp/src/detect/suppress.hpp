@@ -42,4 +42,7 @@ std::vector<Detection> find(const Search& search, Query query);
 /// Suppresses among the detections of several searches of one photo. A positive `top` limits their number.
 std::vector<Detection> merge(const Category& category, std::vector<Detection> detections, int top);
 
+/// Leaves the best `top`, or all if it is 0, of those that reach `threshold`.
+void keep_best(std::vector<Detection>& detections, float threshold, int top);
+
 }  // namespace partloop

@@ -15,7 +15,7 @@ namespace {
 
 struct Candidate {
   Detection detection;
-  int level;
+  const PlannedView* view;
 };
 
 PhotoFeatures features_of(const CategoryGroup& group, const View& view, std::vector<Grid> maps) {
@@ -36,27 +36,25 @@ bool has_centre_in(const Box& box, const Box& core) {
   return x >= core.x1 && x <= core.x2 && y >= core.y1 && y <= core.y2;
 }
 
-// A piece of a large object can look like a whole one at another scale, so a box also removes the weaker
-// ones of other levels that lie inside it.
-std::vector<Detection> merge_levels(const Category& category, std::vector<Candidate> candidates, int top) {
+// Each view has suppressed its own boxes. A piece of a large object can look like a whole one at another
+// scale, so a box also removes the weaker ones of other views that lie inside it.
+std::vector<Detection> merge_views(const Category& category, std::vector<Candidate> candidates, int top) {
   std::stable_sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
     return a.detection.score > b.detection.score;
   });
   std::vector<Detection> kept;
-  std::vector<int> levels;
+  std::vector<const PlannedView*> views;
   BoxIndex boxes;
-  const float least_overlap = std::min({kMaxCoverAcrossLevels, category.max_iou, category.max_cover});
+  const float least_overlap = std::min(kMaxCoverAcrossViews, category.max_iou);
   for (Candidate& candidate : candidates) {
     if (top > 0 && static_cast<int>(kept.size()) == top) break;
     const Box& box = candidate.detection.box;
     const auto removes_it = [&](int i) {
-      const float max_cover =
-          std::min(category.max_cover, levels[i] == candidate.level ? 1 : kMaxCoverAcrossLevels);
-      return suppresses(boxes[i], box, category.max_iou, max_cover);
+      return views[i] != candidate.view && suppresses(boxes[i], box, category.max_iou, kMaxCoverAcrossViews);
     };
     if (boxes.any_overlapping(box, least_overlap, removes_it)) continue;
     boxes.add(box);
-    levels.push_back(candidate.level);
+    views.push_back(candidate.view);
     kept.push_back(std::move(candidate.detection));
   }
   return kept;
@@ -81,13 +79,13 @@ void search_views(const Model& model, const CategoryGroup& group,
         detection.box = shift(detection.box, view.x, view.y);
         for (Box& part : detection.parts) part = shift(part, view.x, view.y);
         if (has_centre_in(detection.box, planned.core))
-          candidates[member].push_back({std::move(detection), planned.level});
+          candidates[member].push_back({std::move(detection), &planned});
       }
     });
   }
   for (int member = 0; member < count; ++member) {
     const int index = group.categories[member];
-    found[index] = merge_levels(model.categories[index], std::move(candidates[member]), queries[index].top);
+    found[index] = merge_views(model.categories[index], std::move(candidates[member]), queries[index].top);
   }
 }
 

@@ -76,20 +76,19 @@ std::vector<PlannedView> plan_views(Features features, const CategoryGroup& grou
   };
   if (side * kScaleTolerance < group.neck->min_photo_pixels) {
     const int patches = patches_of(width, height, group.neck->min_photo_pixels / across);
-    views.push_back({{0, 0, width, height, patches}, whole(width, height), 1});
+    views.push_back({{0, 0, width, height, patches}, whole(width, height)});
   }
 
   const auto [learnt_patch, tile_patches, overlap_patches] = tiling(features, group);
   const bool sized = min_size > 0 && group.min_box_pixels > 0;
   float patch = learnt_patch * (sized ? std::max(min_size / group.min_box_pixels, 1 / kMaxEnlargement) : 1);
   patch = std::max(patch, 1 / std::sqrt(kMaxPatchesPerPixel));
-  for (int level = 2; patch * kScaleTolerance < side / across; patch *= 2, ++level) {
+  for (; patch * kScaleTolerance < side / across; patch *= 2) {
     for (const Span& down : split(height, tile_patches * patch, overlap_patches * patch)) {
       for (const Span& along : split(width, tile_patches * patch, overlap_patches * patch)) {
         const int cols = along.to - along.from, rows = down.to - down.from;
         views.push_back({{along.from, down.from, cols, rows, patches_of(cols, rows, patch)},
-                         {along.core_from, down.core_from, along.core_to, down.core_to},
-                         level});
+                         {along.core_from, down.core_from, along.core_to, down.core_to}});
       }
     }
   }

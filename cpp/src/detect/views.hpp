@@ -27,7 +27,6 @@ struct PlannedView {
   View view;
   /// A tile reports the boxes whose centres lie in its core. The rest of it is their context.
   Box core;
-  int level = 0;  ///< 0 for the whole photo at the group's resolution. The tiles of one scale share a level.
 };
 
 PlannedView whole_view(const CategoryGroup& group, int width, int height);

@@ -86,7 +86,7 @@ Box jittered(const Box& box, Random& random) {
 // With a few hundred boxes the head would learn them by heart. So each sample is turned or mirrored in one of
 // the eight ways, and loses some of its channels.
 void augment(std::vector<float>& input, std::array<float, 4>& targets, Random& random) {
-  constexpr float kDropout = 0.1f;
+  constexpr float kDropout = 0.2f;
   const int channels = static_cast<int>(input.size()) / kCells, way = static_cast<int>(random.below(8));
   std::vector<float> gains(channels, 1);
   for (int c = 0; c + 1 < channels; ++c) gains[c] = random.uniform() < kDropout ? 0 : 1 / (1 - kDropout);
@@ -159,28 +159,23 @@ void optimise(const Neck& neck, const Examples& examples, int steps, int threads
 }  // namespace
 
 int head_without(const TrainingPhoto& photo) {
-  return 1 + static_cast<int>(Random(photo.original ? photo.original : photo.key).next() % 2);
+  return static_cast<int>(Random(photo.original ? photo.original : photo.key).next() % 3);
 }
 
 Neck with_edge_heads(Neck neck, const std::vector<TrainingPhoto>& photos, const PhotoLoader& load,
                      const TrainOptions& options, FeatureStore& store) {
   const int boxes = neck.boxes;
   const auto examples = gather_examples(neck, photos, load, options, store);
-  const int steps = static_cast<int>(std::min({45 * std::sqrt(1.0 * boxes), 6.0 * boxes, 2500.0}));
-  const int half_steps = steps / 3;
+  const int steps = static_cast<int>(std::min({32 * std::sqrt(1.0 * boxes), 5.0 * boxes, 1200.0}));
   double done = 0;
   const auto report = [&] {
-    if (options.progress) options.progress(++done / (steps + 2 * half_steps));
+    if (options.progress) options.progress(++done / (3 * steps));
   };
   Random random(options.seed);
-  for (int index : {1, 2, 0}) {
-    EdgeHead& head = neck.heads[index];
-    if (examples[index].empty()) {
-      head = {};
-      continue;
-    }
-    head = index == 0 && !neck.heads[1].layers.empty() ? neck.heads[1] : random_head(neck, random);
-    optimise(neck, examples[index], index == 0 ? steps : half_steps, options.threads, random, head, report);
+  for (int index = 0; index < 3; ++index) {
+    if (examples[index].empty()) continue;
+    EdgeHead& head = neck.heads[index] = random_head(neck, random);
+    optimise(neck, examples[index], steps, options.threads, random, head, report);
   }
   return neck;
 }

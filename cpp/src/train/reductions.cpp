@@ -115,7 +115,7 @@ std::vector<Role> assign_roles(const std::vector<Cells>& maps, int categories) {
   if (coarsest == maps.begin()) {
     roles[0] = {categories > 1 ? 255 : 127, 64, 1};
   } else {
-    roles[0] = {96, 16, 0.3f};
+    roles[0] = {96, 32, 0.3f};
     roles[coarsest - maps.begin()] = {categories > 8 ? 351 : 223, 32, 0.7f};
   }
   return roles;

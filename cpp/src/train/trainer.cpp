@@ -7,6 +7,7 @@
 
 #include "base/geometry.hpp"
 #include "base/parallel.hpp"
+#include "detect/edge_head.hpp"
 #include "train/edge_training.hpp"
 #include "train/plan.hpp"
 #include "train/reductions.hpp"
@@ -143,7 +144,7 @@ std::shared_ptr<const Neck> Trainer::compute_features(const std::vector<Training
 std::shared_ptr<const Neck> Trainer::fit_edges(const std::vector<TrainingPhoto>& given,
                                                const PhotoLoader& load, const TrainOptions& options) {
   if (!options.neck) throw Error("fit_edges needs the neck from compute_features");
-  if (!options.neck->heads[0].layers.empty()) return options.neck;
+  if (!heads_in_turn(*options.neck).empty()) return options.neck;
   const auto photos = checked(given, features_, options);
   const auto reserved = store_->reserve();
   return std::make_shared<const Neck>(with_edge_heads(*options.neck, photos, load, options, *store_));

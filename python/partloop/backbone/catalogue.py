@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 DEFAULT_BACKBONE = "facebook/dinov2-small"
 FAST_BACKBONE = "timm/mobilenetv3_large_100.ra_in1k"
 WEIGHTS_FILE = "model.safetensors"
-_GRAPH_VERSION = 1  # Part of every identity: raise it when the same weights come to give other features.
 _IDENTITY_KEY = "partloop.identity"
 _CONTRACT = {
     "pixels": ("tensor(uint8)", 3),
@@ -31,6 +30,8 @@ _PUBLISHED = {  # name: revision, the start of the weights' SHA-256, channels
     "timm/vgg16.tv_in1k": ("b8d8aa2dd860af9233c8c67385a8097fd6c35d3f", "57b026918159a6bf", 512),
     FAST_BACKBONE: ("96f46a1c52932f27492dff66c72378eb99b443a7", "f425af34cc1cead2", 112),
 }
+# By the weights' digest; otherwise 1. Raise it when the same weights come to give other features.
+_GRAPH_VERSIONS = {_PUBLISHED[FAST_BACKBONE][1]: 2}
 _LICENCES = {
     DEFAULT_BACKBONE: "Apache-2.0",
     "timm/vgg16.tv_in1k": "BSD-3-Clause",
@@ -106,7 +107,7 @@ def _digest(path: Path) -> str:
 
 
 def _identity(digest: str) -> str:
-    return f"{digest}-{_GRAPH_VERSION}"
+    return f"{digest}-{_GRAPH_VERSIONS.get(digest, 1)}"
 
 
 def _channels(weights: Path) -> int:

@@ -9,9 +9,6 @@ from partloop.backbone.graph import IMAGENET_DEVIATION, IMAGENET_MEAN, Graph, We
 _STRIDED_STAGES = (1, 2, 3, 5)
 _FIRST_HARD_SWISH_STAGE = 3
 _OUTPUTS = {2: "map8", 4: "grid"}  # By the stage that they follow.
-# Padded as in training, each strided layer centres its output on the first of two inputs, which would put a
-# cell's features 7.5 pixels from its centre. Taking the second input in this stage leaves half a pixel.
-_RECENTRING_STAGE = 3
 
 
 def build(weights: Weights) -> Graph:
@@ -54,9 +51,10 @@ def _inverted_residual(graph: Graph, planes: str, weights: Weights, stage: int, 
         kernel, bias = _with_batch_norm(weights, f"{name}.{layer}", f"{name}.bn{number}")
         if layer == "conv_dw":
             pad = kernel.shape[2] // 2
-            shift = stride == 2 and stage == _RECENTRING_STAGE
-            pads = [pad - shift] * 2 + [pad] * 2
-            hidden = graph.add("Conv", hidden, kernel, bias, pads=pads, strides=[stride] * 2, group=len(bias))
+            # Shifting the padding would not centre the cells: training has already made up for it.
+            hidden = graph.add(
+                "Conv", hidden, kernel, bias, pads=[pad] * 4, strides=[stride] * 2, group=len(bias)
+            )
             hidden = _squeeze_and_excite(graph, graph.add(activation, hidden), weights, f"{name}.se")
         else:
             hidden = graph.add("Conv", hidden, kernel, bias)

@@ -18,7 +18,7 @@ from partloop.export.network import Network
 from partloop.export.rescoring import shifts
 from partloop.export.rows import COLUMNS, SCORE, lookup
 from partloop.export.search import GridSearch, Target
-from partloop.export.suppression import suppress
+from partloop.export.suppression import matrix_nms, merge_views
 from partloop.export.tracing import (
     FLOAT,
     INT,
@@ -98,38 +98,43 @@ def _search(core: _core.Detector, network: Network, pixels: Tensor, size: Tensor
         ]
     )
 
+    def reaching(rows: Tensor) -> Tensor:
+        return rows[rows[:, SCORE] >= lookup(thresholds, rows)]
+
     def search_view(step: Tensor) -> Tensor:
         view = planned[step]
         corners = view[: views.CORE].to(INT)
         crop = op("Slice", pixels, corners[:2], corners[2:], [1, 0])
         declare(current_graph().value_info, crop, ["view_height", "view_width", 3])
         maps = network.maps(crop, view[views.PATCHES].to(INT))
-        rows = _search_group(targets, range(len(groups)), maps, view)
-        rows = suppress(categories, rows[rows[:, SCORE] >= lookup(thresholds, rows)])
+        rows = _search_group(targets, range(len(groups)), maps, view, step.to(FLOAT))
+        rows = reaching(matrix_nms(reaching(rows)))
         boxes, core_box = rows[:, :SCORE] + view[[0, 1, 0, 1]], view[views.CORE : views.PATCHES]
         centres = (boxes[:, :2] + boxes[:, 2:]) / 2
         inside = (centres >= core_box[:2]) & (centres <= core_box[2:])
         return concat([boxes, rows[:, SCORE:]], 1)[inside[:, 0] & inside[:, 1]]
 
     rows = concat_each(planned.size(), search_view, COLUMNS)
-    return branch(planned.size() > len(groups), lambda: suppress(categories, rows), lambda: rows)
+    return branch(planned.size() > len(groups), lambda: merge_views(categories, rows), lambda: rows)
 
 
-def _search_group(targets: list[list[Target]], groups: range, maps: list[Tensor], view: Tensor) -> Tensor:
-    """The refined windows of the view's own group, which is one of `groups`."""
+def _search_group(
+    targets: list[list[Target]], groups: range, maps: list[Tensor], view: Tensor, number: Tensor
+) -> Tensor:
+    """The refined windows of the view's own group, which is one of `groups`. `number` is the view's."""
     if len(groups) > 1:
         # Halving keeps the branches shallow: protobuf limits how deep they may nest.
         middle = len(groups) // 2
         return branch(
             view[views.GROUP] < groups[middle],
-            lambda: _search_group(targets, groups[:middle], maps, view),
-            lambda: _search_group(targets, groups[middle:], maps, view),
+            lambda: _search_group(targets, groups[:middle], maps, view, number),
+            lambda: _search_group(targets, groups[middle:], maps, view, number),
         )
     own, size = targets[groups[0]], view[2:4] - view[:2]
     neck = _neck(own[0].category)
     reduced = reduce(neck, maps)
     grid = search_grid(neck, reduced, own[0].component.root.shape[2])
-    return refine(neck, reduced, size, GridSearch(own, grid, size, view[views.LEVEL]).windows())
+    return refine(neck, reduced, size, GridSearch(own, grid, size, number).windows())
 
 
 def _search_thresholds(core: _core.Detector) -> list[float]:

@@ -1,6 +1,9 @@
 """Placing the windows' edges, as in detect/edge_head.cpp and detect/refine.cpp."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from numpy.typing import NDArray
 
 from partloop import _core
 from partloop._core import GRID_CONSTANTS
@@ -19,7 +22,7 @@ def refine(neck: _core.Neck, reduced: list[Tensor], size: Tensor, windows: Tenso
     def unrefined(rows: Tensor) -> Tensor:
         return with_scores(rows, rows[:, SCORE] - _PENALTY * _UNREFINED_SPREAD)
 
-    if not neck.edge_layers:
+    if not neck.edge_heads:
         return unrefined(windows)
     pairs = zip(reduced, neck.reductions, strict=True)
     maps = [cells[:, :, : used.edge_channels] for cells, used in pairs if used.edge_channels]
@@ -27,8 +30,8 @@ def refine(neck: _core.Neck, reduced: list[Tensor], size: Tensor, windows: Tenso
 
     def refined(rows: Tensor) -> Tensor:
         boxes, spreads = rows[:, :SCORE], constant([_UNREFINED_SPREAD])
-        for done in range(_core.edge_passes(neck)):
-            means, spread = _run(neck, _sample(maps, boxes / limits, neck.edge_layers[-1].size))
+        for done, head in enumerate(neck.edge_heads):
+            means, spread = _run(neck, head, _sample(maps, boxes / limits, head[-1].size))
             # Each edge is measured from the one opposite.
             opposite = boxes[:, [2, 3, 0, 1]]
             moved = (opposite + means * (boxes - opposite)).at_least(0).at_most(limits)
@@ -57,9 +60,9 @@ def _sample(maps: list[Tensor], boxes: Tensor, bins: int) -> Tensor:
     return concat([*samples, (GRID_CONSTANTS["edge_outside_gain"] * (1 - inside))[:, :, :, None]], 3)
 
 
-def _run(neck: _core.Neck, samples: Tensor) -> tuple[Tensor, Tensor]:
+def _run(neck: _core.Neck, head: Sequence[NDArray[np.float32]], samples: Tensor) -> tuple[Tensor, Tensor]:
     """The mean position of each edge, as (boxes, 4), and each box's spread."""
-    *layers, bin_bias = (layer[:, 0] for layer in neck.edge_layers)
+    *layers, bin_bias = (layer[:, 0] for layer in head)
     shapes = _core.edge_kernel_shapes(neck)
 
     def convolve(planes: Tensor, layer: int, padded: bool = True, outputs: int | None = None) -> Tensor:

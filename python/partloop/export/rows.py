@@ -6,8 +6,8 @@ import numpy as np
 
 from partloop.export.tracing import INT, Tensor, concat, falling_order, op
 
-# A row starts with its box: x1, y1, x2, y2. The category indexes the model's, and the level is its view's.
-SCORE, CATEGORY, LEVEL, COLUMNS = 4, 5, 6, 7
+# A row starts with its box: x1, y1, x2, y2. The category indexes the model's, and the view the photo's.
+SCORE, CATEGORY, VIEW, COLUMNS = 4, 5, 6, 7
 
 
 def lookup(values: Sequence[float], rows: Tensor) -> Tensor:

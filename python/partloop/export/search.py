@@ -90,8 +90,8 @@ Pick = Callable[[Callable[[Target], ArrayLike]], Tensor]
 class GridSearch:
     """The windows of one view, for categories that share its grid. `size` is the view's (width, height)."""
 
-    def __init__(self, targets: Sequence[Target], grid: Tensor, size: Tensor, level: Tensor) -> None:
-        self.targets, self.grid, self.size, self.level = targets, grid, size, level
+    def __init__(self, targets: Sequence[Target], grid: Tensor, size: Tensor, view: Tensor) -> None:
+        self.targets, self.grid, self.size, self.view = targets, grid, size, view
         rows, cols, _ = targets[0].component.root.shape
         shortest = min(_core.window_limits(target.category)[0] for target in targets)
         self.ys, self.xs = ys, xs = Spans(grid.size(0), shortest, rows), Spans(grid.size(1), shortest, cols)
@@ -182,12 +182,12 @@ class GridSearch:
     def _distinct(self, pick: Pick, ys: Tensor, xs: Tensor, scores: Tensor) -> Tensor:
         corners = stack([self.xs.start[xs], self.ys.start[ys], self.xs.end[xs], self.ys.end[ys]], 1)
         boxes = (corners * self.patch[[0, 1, 0, 1]]).at_most(self.size[[0, 1, 0, 1]])
-        max_iou = pick(lambda one: [max(GRID_CONSTANTS["candidate_iou"], one.category.max_iou)])
+        max_iou = [GRID_CONSTANTS["candidate_iou"]]
         # The operator keeps only the scores above its threshold.
         threshold = pick(lambda one: [np.nextafter(np.float32(one.threshold), np.float32(-math.inf))])
         limit = vector(scores.size())
         kept = op("NonMaxSuppression", boxes[None], scores[None, None], limit, max_iou, threshold, kind=INT)
-        origin = op("Expand", stack([pick(lambda one: one.index), self.level]), vector(scores.size(), 2))
+        origin = op("Expand", stack([pick(lambda one: one.index), self.view]), vector(scores.size(), 2))
         return concat([boxes, scores[:, None], origin], 1)[kept[:, 2]]
 
 

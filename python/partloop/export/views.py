@@ -18,7 +18,7 @@ from partloop.export.tracing import (
 )
 
 # A view's row starts with its x1, y1, x2 and y2, and those of its core.
-CORE, PATCHES, LEVEL, GROUP = 4, 8, 9, 10
+CORE, PATCHES, GROUP = 4, 8, 9
 _LEVELS = 16  # Of tiles, each at half the scale of the last: enough for any photo.
 _TOLERANCE = GRID_CONSTANTS["scale_tolerance"]
 
@@ -29,13 +29,13 @@ def plan_views(
     """A row for each view of a group of categories: the whole photo, it again if it is small, and tiles."""
     side, across = op("Sqrt", width * height), np.sqrt(np.float32(neck.patches))
 
-    def whole(patches: Operand, level: int) -> Tensor:
+    def whole(patches: Operand) -> Tensor:
         box: list[Operand] = [0, 0, width, height]
-        return stack([constant(value, FLOAT) for value in (*box, *box, patches, level, group)])
+        return stack([constant(value, FLOAT) for value in (*box, *box, patches, group)])
 
     small = _patches_of(width, height, constant(np.float32(neck.min_photo_pixels) / across))
     is_small = stack([constant(True), side * _TOLERANCE < neck.min_photo_pixels])
-    wholes = stack([whole(neck.patches, 0), whole(small, 1)])[is_small]
+    wholes = stack([whole(neck.patches), whole(small)])[is_small]
 
     learnt_patch, tile_patches, overlap_patches = tiling
     finest = max(learnt_patch, GRID_CONSTANTS["max_patches_per_pixel"] ** -0.5)
@@ -51,7 +51,7 @@ def plan_views(
     level = tiles[0]
     y1, y2, core_y1, core_y2 = _spans(height, rows[level], overlaps[level], tiles[1].to(FLOAT))
     x1, x2, core_x1, core_x2 = _spans(width, cols[level], overlaps[level], tiles[2].to(FLOAT))
-    about = [_patches_of(x2 - x1, y2 - y1, patches[level]), level.to(FLOAT) + 2, x1 * 0 + group]
+    about = [_patches_of(x2 - x1, y2 - y1, patches[level]), x1 * 0 + group]
     return concat([wholes, stack([x1, y1, x2, y2, core_x1, core_y1, core_x2, core_y2, *about], 1)])
 
 
