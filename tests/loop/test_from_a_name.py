@@ -150,7 +150,7 @@ def test_a_model_labels_what_it_knows_and_its_mark_goes_everywhere(start, search
     project = start(root, categories=["red", "blue", "flumbrix"], crowd="model", max_answers=1)
     said = cli("run", project.folder, "--threads", 1).output
     assert "against model-labelled photos (0 answers" in said
-    assert project.model_path.exists()
+    assert "show agreement" in cli("info", project.folder).output
 
     status = json.loads(cli("status", project.folder, "--json").output)
     assert (status["answers"], status["model_labelled"], status["untrusted"]) == (0, 72, ["flumbrix"])

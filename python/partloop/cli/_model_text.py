@@ -5,6 +5,7 @@ from typing import Any
 
 _SCORES = {"precision": "precision", "recall": "recall", "f": "F", "ap": "AP", "ap50": "AP50", "ap75": "AP75"}
 _SIZES = "It looks for objects of the sizes learnt, and for any above that share of the photo's side."
+AGREEMENT = "Some labels are a model's, so the cross-validated scores show agreement with it, not accuracy."
 
 
 def describe(info: dict[str, Any]) -> list[str]:

@@ -1,16 +1,36 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from partloop.cli import _options
+
+if TYPE_CHECKING:
+    from partloop.context.model import ContextModel
+    from partloop.data.labels import Labels
+    from partloop.formats.subsets import Purpose
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _labels = click.argument("labels", type=click.Path(exists=True, path_type=Path))
 _vectors = click.option(
     "--vectors", type=_FILE, help="A word2vec or GloVe file. Without one, words take a 470 MB text encoder."
 )
+
+
+def _opening_options(function: Any) -> Any:
+    """The options that `_open` takes."""
+    return _options.images(_options.subsets(_options.backbone(_options.device(_options.threads(function)))))
+
+
+def _open(
+    model: Path, labels: Path, purpose: "Purpose | None", images: Path | None, subset: list[str] | None, **network: Any
+) -> "tuple[ContextModel, Labels]":
+    from partloop.context import load
+    from partloop.formats import as_labels
+
+    return load(model, **network), as_labels(labels, images, purpose=purpose, subsets=subset)
 
 
 @click.group("context")
@@ -95,27 +115,10 @@ def train(
 @click.argument("model", type=_FILE)
 @_labels
 @_options.as_json
-@_options.images
-@_options.subsets
-@_options.backbone
-@_options.device
-@_options.threads
-def evaluate(
-    model: Path,
-    labels: Path,
-    as_json: bool,
-    images: Path | None,
-    subset: list[str] | None,
-    backbone: str | None,
-    device: str,
-    threads: int | None,
-) -> None:
+@_opening_options
+def evaluate(model: Path, labels: Path, as_json: bool, **options: Any) -> None:
     """Give the share of boxes that a model names rightly."""
-    from partloop.context import load
-    from partloop.formats import as_labels
-
-    opened = load(model, backbone=backbone, threads=threads, device=device)
-    truth = as_labels(labels, images, purpose="test", subsets=subset)
+    opened, truth = _open(model, labels, "test", **options)
     result = opened.evaluate(truth)
     if as_json:
         click.echo(json.dumps(asdict(result)))
@@ -130,32 +133,17 @@ def evaluate(
 @_labels
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The new labels.")
 @_options.label_format
-@_options.images
-@_options.subsets
-@_options.backbone
-@_options.device
-@_options.threads
-def classify(
-    model: Path,
-    labels: Path,
-    output: Path,
-    format_: str | None,
-    images: Path | None,
-    subset: list[str] | None,
-    backbone: str | None,
-    device: str,
-    threads: int | None,
-) -> None:
+@_opening_options
+def classify(model: Path, labels: Path, output: Path, format_: str | None, **options: Any) -> None:
     """Give each box of LABELS its likeliest class, whatever it is called now, and write the result."""
-    from partloop.context import load
-    from partloop.formats import as_labels, check_destination, write_labels
+    from partloop.formats import check_destination, write_labels
     from partloop.formats.repairs import counted
     from partloop.runtime.outputs import refuse_inputs
 
     refuse_inputs(output, [labels, model])
     format_ = check_destination(output, format_)
-    opened = load(model, backbone=backbone, threads=threads, device=device)
-    named = opened.relabel(as_labels(labels, images, subsets=subset))
+    opened, given = _open(model, labels, None, **options)
+    named = opened.relabel(given)
     skipped = set(write_labels(named, output, format_))
     boxes = sum(
         not item.ignore for one in named.photos if one.name not in skipped for item in one.annotations

@@ -1,9 +1,10 @@
 import json
+from pathlib import Path
 
 import click
 
 from partloop.cli import _options
-from partloop.cli._model_text import describe
+from partloop.cli._model_text import AGREEMENT, describe
 
 
 @click.command("info")
@@ -18,3 +19,16 @@ def command(model: str, as_json: bool) -> None:
 
     info = load(model).info()
     click.echo(json.dumps(info) if as_json else "\n".join(describe(info)))
+    if Path(model).is_dir() and _has_model_labels(Path(model)):
+        click.echo(AGREEMENT, err=as_json)
+
+
+def _has_model_labels(folder: Path) -> bool:
+    """A model's file does not record who made its labels, but its project does."""
+    from partloop.project.folder import STORE_FILE, ProjectFolder
+    from partloop.project.queries import status
+
+    if not (folder / STORE_FILE).exists():
+        return False
+    with ProjectFolder(folder) as project:
+        return status(project).model_labelled > 0

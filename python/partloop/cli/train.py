@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from partloop.cli import _options
-from partloop.cli._model_text import describe
+from partloop.cli._model_text import AGREEMENT, describe
 
 if TYPE_CHECKING:
     from partloop.data.labels import Labels
@@ -92,7 +92,8 @@ def command(
     report(training)
     training.model.save(output)
     click.echo(f"Wrote {output}: {', '.join(training.model.categories)}")
-    log.info("\n".join([*describe(training.model.info()), "", *_cost(training, given)]))
+    caveats = [AGREEMENT] if any(photo.model_labelled for photo in given.photos) else []
+    log.info("\n".join([*describe(training.model.info()), *caveats, "", *_cost(training, given)]))
     if given.skipped or training.unreadable or (categories and training.skipped):
         raise SystemExit(1)
 
