@@ -53,7 +53,7 @@ def entry(level: str, name: str, item: Any, callable_: bool = True) -> Iterator[
         plain = [
             one.replace(annotation=one.empty) for one in signature.parameters.values() if one.name != "self"
         ]
-        parameters = re.sub(r"=<.*?>", "=…", str(inspect.Signature(plain)))
+        parameters = re.sub(r"=<.*?>(?=[,)])", "=…", str(inspect.Signature(plain)))
     yield f"{level} {name}\n"
     text = inspect.cleandoc(item.__doc__ or "")
     if text.startswith(f"{name.rpartition('.')[2]}("):  # What a dataclass has in place of a docstring.

@@ -17,7 +17,7 @@ from partloop.backbone import DEFAULT_PATCHES, FeatureCache, open_backbone
 from partloop.checking.beliefs import held_out_beliefs
 from partloop.checking.evidence import objects_of
 from partloop.checking.faults import find_faults, surest_first
-from partloop.checking.run import DETECTORS, held_out_detections, readable, trainer_for
+from partloop.checking.run import DETECTORS, held_out_detections, patches_for, readable, trainer_for
 from partloop.context.regions import mean_pooling, regions_of
 from partloop.context.words import unit
 from partloop.data.boxes import as_array
@@ -115,11 +115,11 @@ def run(name, truth, seed, cache, options):
     detections = kept(
         options.keep, key, lambda: held_out_detections(labels, trainer_for(labels), options.detectors)
     )
-    beliefs = held_out_beliefs(labels.photos, cache)
+    beliefs = held_out_beliefs(labels.photos, cache, patches_for(labels))
     rows = {"partloop check": measure(find_faults(labels, detections, beliefs), faults)}
     seconds = time.process_time() - start
     if "context" in options.ablate and len(beliefs.classes) > 1:
-        alone = held_out_beliefs(labels.photos, cache, context=False)
+        alone = held_out_beliefs(labels.photos, cache, patches_for(labels), context=False)
         rows["without context"] = measure(find_faults(labels, detections, alone), faults)
     if "beliefs" in options.ablate and detections:
         rows["detections alone"] = measure(find_faults(labels, detections), faults)
@@ -149,13 +149,14 @@ if __name__ == "__main__":
     parser.add_argument(
         "--seeds", nargs="+", type=int, default=[1], help="the settings were chosen on 100 and up"
     )
+    parser.add_argument("--file", help="another of the sets' label files, such as test.json")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the detections between runs")
     parser.add_argument("--detectors", type=int, default=DETECTORS)
     parser.add_argument("--ablate", nargs="*", choices=["context", "beliefs"], default=["context", "beliefs"])
     options = parser.parse_args()
     features = FeatureCache(open_backbone(threads=1))
     for name in options.sets:
-        truth = read_labels(DATA / name / SETS[name])
+        truth = read_labels(DATA / name / (options.file or SETS[name]))
         truth, _ = readable(replace(truth, photos=truth.photos[: options.photos]), threads=1)
         runs, seconds = zip(
             *(run(name, truth, seed, features, options) for seed in options.seeds), strict=True
@@ -164,3 +165,5 @@ if __name__ == "__main__":
         print(f"\n{name}: {len(truth.photos)} photos, {faults} faults; {np.mean(seconds):.0f} CPU s each,")
         print("without DINOv2's features and whatever --keep held\n")
         print_table(runs)
+        shares = (np.divide(*rows["partloop check"]["Planted"]) for rows in runs)
+        print("\nPlanted, for each seed:", ", ".join(f"{share:.2f}" for share in shares))

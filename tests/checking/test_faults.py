@@ -108,6 +108,15 @@ def test_a_class_of_one_photo_is_not_called_wrong_for_being_unknown():
     assert wrong[-1] > 0.9 and others[-1] == 0 and wrong[:-1].max() < LIKELY
 
 
+def test_a_mistake_that_the_set_repeats_counts_as_likelier():
+    true = np.array([*[0, 1, 2] * 100, *[0] * 15, 0, 0])
+    given = np.array([*[0, 1, 2] * 100, *[1] * 15, 1, 2])
+    beliefs = np.eye(3, dtype=np.float32)[true] * 0.997 + 0.001
+    beliefs[-2:] = 0.9, 0.05, 0.05
+    wrong, _ = wrong_classes(beliefs, given, np.arange(len(given)))
+    assert wrong[-2] > 2 * wrong[-1]
+
+
 def test_the_field_names_a_box_by_its_neighbours_label_and_not_by_its_own():
     boxes = np.array([[0, 0, 0.4, 0.4], [0.5, 0.5, 1, 1]], np.float32)
     pairs = [[0, 1], [2, 3]] * 100 + [[0, 3]]

@@ -13,6 +13,7 @@ from partloop._context import MAX_REGIONS
 from partloop.backbone import DEFAULT_PATCHES, FeatureCache
 from partloop.checking.classes import combine
 from partloop.checking.evidence import Beliefs, PhotoBeliefs, objects_of
+from partloop.checking.foreground import SAMPLE, Foreground
 from partloop.checking.neighbours import field_messages, lookalike_terms
 from partloop.context.regions import Indices, Regions, contested_pooling
 from partloop.context.training import DEFAULT, MAX_CLASSES, fit
@@ -26,8 +27,6 @@ _FOLDS = 4
 _RECIPE = replace(DEFAULT, hidden=128, epochs=12)
 _SHRINKAGE = 0.3
 """What is added to every variance of the patches, in units of the mean variance."""
-_SAMPLE = 200
-"""About so many photos give the patches' covariance."""
 _CLASSES_A_PATCH = 3
 _SHARPNESS = 3.0
 """Boxes hold background too, which leaves the discriminant's own probabilities too near to even."""
@@ -54,13 +53,19 @@ class _Discriminant:
 
 
 def held_out_beliefs(
-    photos: Sequence[LabelledPhoto], cache: FeatureCache, *, context: bool = True, seed: int = 0
+    photos: Sequence[LabelledPhoto],
+    cache: FeatureCache,
+    patches: int = DEFAULT_PATCHES,
+    *,
+    context: bool = True,
+    seed: int = 0,
 ) -> Beliefs:
     """Cross-validated beliefs about photos that are readable and have sizes.
 
     Args:
         photos: At least one must have a box.
         cache: Gives the features, and the number of threads.
+        patches: The network's input resolution.
         context: Whether the labels of a photo's other boxes count, or a box's appearance alone.
         seed: Fixes the folds and the training.
 
@@ -70,18 +75,19 @@ def held_out_beliefs(
     classes = sorted({item.category for photo in photos for item in objects_of(photo)})
     _check_limits(photos, classes)
     folds = _folds(photos, seed)
-    regions, discriminants = _pool(photos, classes, folds, cache)
+    regions, discriminants, foreground = _pool(photos, classes, folds, cache, patches, seed)
     with threadpool_limits(1, "blas"):
         probabilities = _classify(regions, len(classes), folds, discriminants, context, seed)
     fold_of = {photo.name: fold for photo, fold in zip(photos, folds, strict=True)}
 
-    def patches(photo: LabelledPhoto, path: Path) -> tuple[NDArray[np.int16], NDArray[np.float16]]:
-        grid = cache.get(path, DEFAULT_PATCHES, threads=1).grid
-        shares = softmax(_SHARPNESS * discriminants[fold_of[photo.name]].scores(grid), axis=2)[..., :-1]
+    def classify_patches(photo: LabelledPhoto, path: Path) -> tuple[NDArray[np.int16], NDArray[np.float16]]:
+        grid, fold = cache.get(path, patches, threads=1).grid, fold_of[photo.name]
+        shares = softmax(_SHARPNESS * discriminants[fold].scores(grid), axis=2)[..., :-1]
+        shares *= foreground.probabilities(grid.reshape(-1, grid.shape[2]), fold).reshape(*grid.shape[:2], 1)
         best = np.argsort(-shares, axis=2)[..., :_CLASSES_A_PATCH]
         return best.astype(np.int16), np.take_along_axis(shares, best, axis=2).astype(np.float16)
 
-    maps = readable_photos(patches, photos, cache.backbone.threads, "Classifying patches", [])
+    maps = readable_photos(classify_patches, photos, cache.backbone.threads, "Classifying patches", [])
     rows = np.split(probabilities, regions.starts[1:-1])
     return Beliefs(
         classes,
@@ -109,15 +115,20 @@ def _folds(photos: Sequence[LabelledPhoto], seed: int) -> Indices:
 
 
 def _pool(
-    photos: Sequence[LabelledPhoto], classes: list[str], folds: Indices, cache: FeatureCache
-) -> tuple[Regions, list[_Discriminant]]:
-    """The boxes' features, and for each fold a classifier of patches that was fitted to the other folds."""
+    photos: Sequence[LabelledPhoto],
+    classes: list[str],
+    folds: Indices,
+    cache: FeatureCache,
+    patches: int,
+    seed: int,
+) -> tuple[Regions, list[_Discriminant], Foreground]:
+    """The boxes' features, and for each fold the classifiers of patches, fitted to the other folds."""
     index, channels = {name: row for row, name in enumerate(classes)}, cache.backbone.channels
     sums = np.zeros((_FOLDS, len(classes) + 1, channels), np.float32)
-    counts, scatter = np.zeros(sums.shape[:2], np.float32), np.zeros((channels, channels), np.float32)
-    pooled, sampled = [], 0
-    features = cache.stream([photo.path for photo in photos if photo.path], DEFAULT_PATCHES)
-    for number, (photo, fold, found) in enumerate(zip(photos, folds, features, strict=True)):
+    counts = np.zeros(sums.shape[:2], np.float32)
+    pooled, sampled, random = [], [], np.random.default_rng(seed)
+    features = cache.stream([photo.path for photo in photos if photo.path], patches)
+    for photo, fold, found in zip(photos, folds, features, strict=True):
         objects, cells = objects_of(photo), found.grid.reshape(-1, channels)
         boxes = as_shares([item.box for item in objects], (photo.width or 1, photo.height or 1))
         given = np.array([index[item.category] for item in objects], np.intp)
@@ -131,14 +142,16 @@ def _pool(
         shares = np.vstack([shares, np.maximum(1 - cover.sum(axis=0), 0)]).astype(np.float32)
         np.add.at(sums[fold], [*given, -1], shares @ cells)
         np.add.at(counts[fold], [*given, -1], shares.sum(axis=1))
-        if number % (1 + len(photos) // _SAMPLE) == 0:
-            scatter += cells.T @ cells
-            sampled += len(cells)
+        chosen = random.permutation(len(cells))[: 1 + SAMPLE // len(photos)]
+        sampled.append((cells[chosen], 1 - shares[-1, chosen], np.full(len(chosen), fold)))
+    sample, boxed, sample_folds = map(np.concatenate, zip(*sampled, strict=True))
     # The scatter is about the origin and not the mean, which only lessens the weight of the mean's direction.
-    return Regions.join(pooled), [
-        _Discriminant.fit(sums.sum(axis=0) - own, counts.sum(axis=0) - count, scatter / np.float32(sampled))
+    scatter = sample.T @ sample / np.float32(len(sample))
+    discriminants = [
+        _Discriminant.fit(sums.sum(axis=0) - own, counts.sum(axis=0) - count, scatter)
         for own, count in zip(sums, counts, strict=True)
     ]
+    return Regions.join(pooled), discriminants, Foreground.fit(sample, boxed, sample_folds, _FOLDS, seed)
 
 
 def _classify(

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from partloop.checking.evidence import FILLED, MASK_IOU, NO_LABEL, Queries, Scene
+from partloop.checking.evidence import FILLED, FITTED_IOU, MASK_IOU, NO_LABEL, Queries, Scene
 from partloop.checking.rates import RATE_ITERATIONS, USUAL_RATE, estimate_rate
 from partloop.context.descent import Adam
 from partloop.context.regions import Indices
@@ -23,52 +23,70 @@ _LOOSE_IOUS = 0.2, 0.65
 _SIMULATED = 4000
 """About so many faults of each kind are simulated, up to `_MOST_TRIES` a label."""
 _MOST_TRIES, _MOST_IN_A_PHOTO = 12, 500
-_HIDDEN, _STEPS, _BATCH, _RATE = 24, 250, 256, 0.03
-_PENALTY = 4.0
-"""The precision of the normal prior on the classifier's weights."""
+_HIDDEN, _MOST_STEPS, _BATCH, _RATE = 24, 500, 256, 0.02
+_FOLDS = 4
+_PENALTY = 0.3
+"""The precision of the normal prior on a classifier's weights, for each feature."""
 _LEAST_DETECTION = 0.02
 _PATCH_WEIGHT = 7.0
+_CLASS_WEIGHT = 0.75
+"""Under 1, since the patches and a box's class tell partly the same."""
+_COMPONENT_ODDS = -2.0
+"""They stand in for a detection's log odds, for a box that comes from the patches."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Examples:
     features: Floats
     guesses: Floats
-    """Scores by rule of thumb. The classifier adds to them, and with few labels it adds little."""
+    """Scores by rule of thumb. The classifiers add to them, and with few labels they add little."""
+    folds: Indices
 
     @staticmethod
     def join(parts: Sequence["_Examples"]) -> "_Examples":
-        return _Examples(
-            np.vstack([one.features for one in parts]), np.vstack([one.guesses for one in parts])
+        features, guesses = (
+            np.vstack([one.features for one in parts]),
+            np.vstack([one.guesses for one in parts]),
         )
+        return _Examples(features, guesses, np.concatenate([one.folds for one in parts]))
 
-    def scores(self, classifier: Unary) -> Floats:
-        return self.guesses + classifier.scores(self.features.astype(np.float32))
+    def scores(self, classifiers: Sequence[Unary]) -> Floats:
+        """By the classifiers that did not train on them: one that did has learnt their faults as right."""
+        scores = self.guesses.copy()
+        for fold, classifier in enumerate(classifiers):
+            scores[self.folds == fold] += classifier.scores(
+                self.features[self.folds == fold].astype(np.float32)
+            )
+        return scores
 
 
 def _fit(
     examples: _Examples, sources: Indices, weights: Floats, mixtures: Floats, random: np.random.Generator
-) -> Unary:
-    """A classifier whose scores are the kinds' log likelihoods, from examples whose source alone is known.
+) -> list[Unary]:
+    """For each fold, a classifier of the kinds' log likelihoods, from examples of known source alone.
 
     `mixtures[source, kind]` is proportional to the weight of the examples that have that source and kind.
     """
     features, logs = examples.features.astype(np.float32), np.log(mixtures + 1e-12)
-    classifier = Unary.untrained(features, _HIDDEN, mixtures.shape[1], random)
-    descent, total = Adam(classifier.parameters, _STEPS, _RATE, 0), weights.sum()
-    overall, pull = np.log(mixtures.sum(axis=0) + 1e-12), np.float32(_PENALTY / total)
-    for rows in random.choice(len(sources), (_STEPS, _BATCH), p=weights / total):
-        corrections, backward = classifier.forward(features[rows])
-        scores = corrections + examples.guesses[rows]
-        errors = softmax(scores + overall, axis=1) - softmax(scores + logs[sources[rows]], axis=1)
-        gradients = backward((errors / _BATCH).astype(np.float32))
-        descent.update(
-            [one + pull * values for one, values in zip(gradients, classifier.parameters, strict=True)]
-        )
-    return classifier
+    overall, classifiers = np.log(mixtures.sum(axis=0) + 1e-12), []
+    steps = min(20 + int(weights.sum() / 3), _MOST_STEPS)
+    for fold in range(_FOLDS):
+        classifiers.append(classifier := Unary.untrained(features, _HIDDEN, mixtures.shape[1], random))
+        used = weights * (examples.folds != fold) + 1e-9
+        descent = Adam(classifier.parameters, steps, _RATE, 0)
+        pull = np.float32(_PENALTY * features.shape[1] / max(used.sum(), 1))
+        for rows in random.choice(len(sources), (steps, _BATCH), p=used / used.sum()):
+            corrections, backward = classifier.forward(features[rows])
+            scores = corrections + examples.guesses[rows]
+            errors = softmax(scores + overall, axis=1) - softmax(scores + logs[sources[rows]], axis=1)
+            gradients = backward((errors / _BATCH).astype(np.float32))
+            descent.update(
+                [one + pull * values for one, values in zip(gradients, classifier.parameters, strict=True)]
+            )
+    return classifiers
 
 
-def _box_examples(scene: Scene, queries: Queries) -> _Examples:
+def _box_examples(scene: Scene, queries: Queries, number: int) -> _Examples:
     _, overlap, probability = scene.best_detections(queries)
     fitting = expit(15 * (overlap - 0.6))
     likelihoods = [
@@ -79,9 +97,9 @@ def _box_examples(scene: Scene, queries: Queries) -> _Examples:
     guesses = np.log(likelihoods).T * scene.searched[queries.classes, None]
     features = scene.features(queries)
     if scene.beliefs:
-        guesses[:, RIGHT] += _PATCH_WEIGHT * (features[:, MASK_IOU] - 0.6)
+        guesses[:, RIGHT] += _PATCH_WEIGHT * (features[:, FITTED_IOU] - 0.7)
         guesses[:, ON_NOTHING] += _PATCH_WEIGHT * (0.3 - features[:, FILLED])
-    return _Examples(features, guesses)
+    return _Examples(features, guesses, np.full(len(guesses), number % _FOLDS))
 
 
 def _simulate(
@@ -105,11 +123,24 @@ def _simulate(
     corners = random.random(sides.shape) * (1 - sides)
     placed = np.hstack([corners, corners + sides]) * limits
     empty = iou_matrix(placed, [item.box for item in scene.photo.annotations]).max(axis=1, initial=0) < 0.15
+    # Within a label of its own class, a box is on a part of that object, or on a smaller one.
+    covered = intersection(placed[:, None], scene.boxes[None]) * (drawn[:, :1] == scene.classes)
+    empty &= covered.max(axis=1, initial=0) < 0.7 * area(placed)
     return Queries(
         np.vstack([moved[loose], placed[empty]]),
         np.concatenate([scene.classes[sources[loose]], drawn[empty, 0].astype(np.intp)]),
         np.concatenate([sources[loose], np.full(empty.sum(), NO_LABEL)]),
     ), np.repeat([LOOSE, ON_NOTHING], [loose.sum(), empty.sum()])
+
+
+def _class_evidence(scenes: Sequence[Scene]) -> Floats:
+    """The log of how much likelier each label's class is for its box than for a box in general."""
+    given = np.concatenate([scene.classes for scene in scenes])
+    own = [one.beliefs.boxes[np.arange(len(one.classes)), one.classes] for one in scenes if one.beliefs]
+    if not own:
+        return np.zeros(len(given))
+    evidence: Floats = np.log(np.concatenate(own) * len(given) / np.bincount(given)[given] + 0.05)
+    return evidence
 
 
 def judge_boxes(
@@ -124,11 +155,12 @@ def judge_boxes(
     shapes = np.column_stack([np.concatenate([one.classes for one in scenes]), np.minimum(sides, 1)])
     tries = min(1 + 2 * _SIMULATED // max(count, len(scenes)), _MOST_TRIES)
     given, renamed, simulated, kinds, sources = [], [], [], [np.full(count, RIGHT)], [np.arange(count)]
-    for scene, first, end in zip(scenes, starts[:-1], starts[1:], strict=True):
-        given.append(_box_examples(scene, scene.labels()))
-        renamed.append(_box_examples(scene, scene.labels(other_classes[first:end])))
+    for number, scene in enumerate(scenes):
+        first, end = starts[number : number + 2]
+        given.append(_box_examples(scene, scene.labels(), number))
+        renamed.append(_box_examples(scene, scene.labels(other_classes[first:end]), number))
         queries, made = _simulate(scene, tries, shapes, random)
-        simulated.append(_box_examples(scene, queries))
+        simulated.append(_box_examples(scene, queries, number))
         kinds.append(made)
         sources.append(np.where(made == LOOSE, first + queries.replaced, count))
     labels, examples = _Examples.join(given), _Examples.join(given + simulated)
@@ -143,52 +175,70 @@ def judge_boxes(
         np.diag(np.minimum(totals, totals[RIGHT])),
     )
     mixtures[RIGHT] = totals[RIGHT] * rates
-    classifier = _fit(examples, kind, weights, mixtures, random)
-    scores = labels.scores(classifier)
+    classifiers = _fit(examples, kind, weights, mixtures, random)
+    scores = labels.scores(classifiers)
+    scores[:, ON_NOTHING] -= _CLASS_WEIGHT * _class_evidence(scenes)
     for _ in range(RATE_ITERATIONS):
         beliefs = softmax(scores + np.log(rates), axis=1)
-        rates[1:] = [estimate_rate(faults, count) for faults in (1 - wrong) @ beliefs[:, 1:]]
+        rates[LOOSE] = estimate_rate((1 - wrong) @ beliefs[:, LOOSE], count)
+        # A box on nothing also seems to have the wrong class, which must not discount it.
+        rates[ON_NOTHING] = estimate_rate(beliefs[:, ON_NOTHING].sum(), count)
         rates[RIGHT] = 1 - rates[1:].sum()
-    return beliefs, softmax(_Examples.join(renamed).scores(classifier) + np.log(rates), axis=1)
+    return beliefs, softmax(_Examples.join(renamed).scores(classifiers) + np.log(rates), axis=1)
 
 
-def _candidates(scene: Scene) -> tuple[Indices, Queries]:
-    """The detections that found a label, which they replace, and those that might be missing labels."""
+def _candidates(scene: Scene) -> tuple[Queries, Floats]:
+    """The boxes that found a label, which they replace, and those that might be missing labels.
+
+    They are detections, with their probabilities, and connected patches of a class, with a probability of 0.
+    """
     same = scene.classes[:, None] == scene.found_classes
     fits = np.pad((scene.overlaps >= 0.5) * same * scene.probabilities, ((0, 0), (0, 1)))
     replaced, hits = np.full(len(scene.found), NO_LABEL), np.flatnonzero(fits.max(axis=1) > 0)
     replaced[fits[hits].argmax(axis=1)] = hits
+    masked, sure = scene.unlabelled_boxes(), scene.probabilities >= _LEAST_DETECTION
+    boxes = np.vstack([scene.found[sure], masked.boxes])
+    classes = np.concatenate([scene.found_classes[sure], masked.classes])
+    replaced = np.concatenate([replaced[sure], masked.replaced])
+    probabilities = np.pad(scene.probabilities[sure], (0, len(masked.boxes)))
+
     ignored = as_array([item.box for item in scene.photo.annotations if item.ignore])
-    inside = intersection(scene.found[:, None], ignored[None]).max(axis=1, initial=0)
-    possible = (scene.overlaps < np.where(same, 0.5, 0.7)).all(axis=0) & (inside <= area(scene.found) / 2)
-    possible &= np.array([scene.photo.completeness(item.category) > 0 for item in scene.detections], bool)
-    rows = np.flatnonzero((possible | (replaced != NO_LABEL)) & (scene.probabilities >= _LEAST_DETECTION))
-    return rows, Queries(scene.found[rows], scene.found_classes[rows], replaced[rows])
+    inside = intersection(boxes[:, None], ignored[None]).max(axis=1, initial=0)
+    limits = np.where(scene.classes[:, None] == classes, 0.5, 0.7)
+    possible = (iou_matrix(scene.boxes, boxes) < limits).all(axis=0) & (inside <= area(boxes) / 2)
+    possible &= np.array([scene.photo.completeness(scene.names[row]) > 0 for row in classes], bool)
+    rows = possible | (replaced != NO_LABEL)
+    return Queries(boxes[rows], classes[rows], replaced[rows]), probabilities[rows]
 
 
-def judge_detections(scenes: Sequence[Scene], random: np.random.Generator) -> list[Floats]:
-    """For each scene, the probability that each detection is an object whose label is missing.
+def judge_candidates(scenes: Sequence[Scene], random: np.random.Generator) -> list[tuple[Queries, Floats]]:
+    """For each scene, some boxes, and the probability that each is an object whose label is missing.
 
-    A missing label looks like a detection that found a label, if that label is taken away.
+    A missing label looks like a box that found a label, if that label is taken away.
     """
     chosen, parts = [_candidates(scene) for scene in scenes], []
-    for scene, (rows, queries) in zip(scenes, chosen, strict=True):
-        odds = logit(np.clip(scene.probabilities[rows], 1e-3, 1 - 1e-3))
+    for number, (scene, (queries, probabilities)) in enumerate(zip(scenes, chosen, strict=True)):
+        detected = probabilities > 0
+        odds = np.where(detected, logit(np.clip(probabilities, 1e-3, 1 - 1e-3)), _COMPONENT_ODDS)
         features = scene.features(queries)
         guesses = odds + _PATCH_WEIGHT * (features[:, MASK_IOU] - 0.6) if scene.beliefs else odds
-        parts.append(_Examples(np.column_stack([features, odds]), np.column_stack([0 * odds, guesses])))
+        parts.append(
+            _Examples(
+                np.column_stack([features, odds, detected]),
+                np.column_stack([0 * odds, guesses]),
+                np.full(len(odds), number % _FOLDS),
+            )
+        )
     examples = _Examples.join(parts)
-    matched = np.concatenate([queries.replaced != NO_LABEL for _, queries in chosen])
+    matched = np.concatenate([queries.replaced != NO_LABEL for queries, _ in chosen])
     missing, rate, hits = np.zeros(len(matched)), USUAL_RATE, matched.sum()
     if not matched.all():
         # The guesses are already odds, so each kind's total is 1 and only the real objects are divided.
         mixtures = np.array([[1, rate], [0, 1 - rate]])
-        classifier = _fit(examples, matched.astype(np.intp), np.ones(len(matched)), mixtures, random)
-        odds = np.diff(examples.scores(classifier))[:, 0]
+        classifiers = _fit(examples, matched.astype(np.intp), np.ones(len(matched)), mixtures, random)
+        odds = np.diff(examples.scores(classifiers))[:, 0]
         for _ in range(RATE_ITERATIONS):
             missing = expit(odds + np.log(rate)) * ~matched
             rate = estimate_rate(missing.sum(), hits + missing.sum())
-    results, first = [np.zeros(len(scene.found)) for scene in scenes], 0
-    for result, (rows, _) in zip(results, chosen, strict=True):
-        result[rows], first = missing[first : first + len(rows)], first + len(rows)
-    return results
+    ends = np.cumsum([len(queries.boxes) for queries, _ in chosen])
+    return [(queries, some) for (queries, _), some in zip(chosen, np.split(missing, ends[:-1]), strict=True)]

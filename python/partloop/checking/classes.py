@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from partloop.checking.rates import RATE_ITERATIONS, USUAL_RATE, estimate_rate
@@ -16,6 +17,8 @@ _PULL = 1.0
 """The precision of the normal prior on each term's weight."""
 _UNSEEN = 0.1
 """The belief that is kept for a class that no other photo has. Each other photo halves it."""
+_PRIOR_SLIPS = 12
+"""What is assumed of a class's wrong labels counts as so many of them."""
 
 
 def combine(terms: Sequence[Float32s], prior: Sequence[float], given: Indices) -> Float32s:
@@ -44,7 +47,8 @@ def combine(terms: Sequence[Float32s], prior: Sequence[float], given: Indices) -
 def wrong_classes(beliefs: Float32s, given: Indices, photos: Indices) -> tuple[Float32s, Indices]:
     """For each box, the probability that its label is wrong, and the likeliest other class.
 
-    Half of all wrong labels are taken to be drawn at random, and half from the classes that look alike.
+    At first, half of all wrong labels are taken to be drawn at random, and half from the classes that look
+    alike. Then the mistakes that this set repeats come to count as likelier.
     `photos` numbers each box's photo.
     """
     rows, classes = np.arange(len(given)), beliefs.shape[1]
@@ -52,14 +56,18 @@ def wrong_classes(beliefs: Float32s, given: Indices, photos: Indices) -> tuple[F
         return np.zeros(len(given), np.float32), given
     confusion = beliefs.T @ beliefs + 1e-6
     np.fill_diagonal(confusion, 0)
-    slips = (confusion / confusion.sum(axis=1, keepdims=True) + np.float32(1 / (classes - 1))) / 2
-    np.fill_diagonal(slips, 0)
-    others = beliefs * slips.T[given]
+    usual = (confusion / confusion.sum(axis=1, keepdims=True) + np.float32(1 / (classes - 1))) / 2
+    np.fill_diagonal(usual, 0)
     seen_in = np.bincount(np.unique(np.stack([given, photos]), axis=1)[0], minlength=classes)
-    ratios = others.sum(axis=1) / (beliefs[rows, given] + _UNSEEN * 0.5 ** (seen_in[given] - 1.0) + 1e-7)
-    rate = USUAL_RATE
+    own = beliefs[rows, given] + np.float32(_UNSEEN * 0.5 ** (seen_in[given] - 1.0) + 1e-7)
+    rate, slips = USUAL_RATE, usual
     for _ in range(RATE_ITERATIONS):
-        wrong = rate * ratios / (rate * ratios + 1 - rate)
+        others = beliefs * slips.T[given]
+        shares = rate / (rate * others.sum(axis=1) + (1 - rate) * own)
+        wrong = shares * others.sum(axis=1)
         rate = estimate_rate(wrong.sum(), len(given))
+        counts = csr_array((shares, (given, rows)), (classes, len(given))) @ others
+        slips = counts.T + _PRIOR_SLIPS * usual
+        slips /= slips.sum(axis=1, keepdims=True)
     others[rows, given] = -1
     return wrong, others.argmax(axis=1)

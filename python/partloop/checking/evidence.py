@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from partloop.checking.masks import SURE, Extents, components
 from partloop.context.regions import Indices
-from partloop.data.boxes import Floats, area, as_array, intersection, iou_matrix
+from partloop.data.boxes import Floats, area, as_array, intersection, iou, iou_matrix
 from partloop.data.labels import Annotation, LabelledPhoto
-from partloop.data.pooling import as_shares, cell_weights
+from partloop.data.pooling import Float32s, as_shares, cell_weights
 
 NO_LABEL = -1
-FILLED, MASK_IOU = -2, -1
-_RIM, _REACH = 0.25, 0.4
+FITTED_IOU, FILLED, MASK_IOU = -3, -2, -1
+_RIM = 0.25
 _IOU_STEPS = np.array([0.2, 0.4, 0.55, 0.7, 0.8])
 # As shares of a box: itself, its middle, the strips inside its four edges, and those outside them.
 _ZONES = np.array(
@@ -60,7 +61,7 @@ class Queries:
 
 
 class Scene:
-    """One photo's labels, detections and beliefs, as arrays. `index` numbers the classes."""
+    """One photo's labels, detections and beliefs, as arrays. `index` numbers the classes in order."""
 
     def __init__(
         self,
@@ -70,6 +71,7 @@ class Scene:
         index: Mapping[str, int],
     ) -> None:
         self.photo, self.beliefs, self.objects = photo, beliefs, objects_of(photo)
+        self.names = list(index)
         self.detections = [item for item in detections if item.category in index]
         self.boxes, self.found = (
             as_array([one.box for one in some]) for some in (self.objects, self.detections)
@@ -118,7 +120,7 @@ class Scene:
         return best, overlaps[rows, best], own[rows, best]
 
     def features(self, queries: Queries) -> Floats:
-        """A row for each query. With beliefs, the columns FILLED and MASK_IOU come from the patches."""
+        """A row for each query. With beliefs, FITTED_IOU, FILLED and MASK_IOU are columns of it."""
         columns = [self._detection_features(queries), self._label_features(queries)]
         return np.hstack([*columns, self._patch_features(queries, self.beliefs)] if self.beliefs else columns)
 
@@ -146,23 +148,30 @@ class Scene:
         size = np.log(np.maximum(own[:, 0] / np.prod(self.size), 1e-5))
         return np.column_stack([*(table.max(axis=1, initial=0) for table in tables), size])
 
-    def _patch_features(self, queries: Queries, beliefs: PhotoBeliefs) -> Floats:
-        """How much the box, its inner rims and its outer rims look like its class, and like any object."""
+    def _maps(self, queries: Queries, beliefs: PhotoBeliefs) -> Float32s:
+        """(queries, rows, cols, 4): the masks of its class and of any, then each where no other label is."""
         grid, labels = beliefs.patch_probabilities.astype(np.float32), as_shares(self.boxes, self.size)
         shares, classes = (one.reshape(-1, grid.shape[2]) for one in (grid, beliefs.patch_classes))
         cover = cell_weights(grid, labels) * area(labels.astype(float))[:, None] * len(shares)
         others, same = self._others(queries), queries.classes[:, None] == self.classes
-        own = np.einsum("cf,qcf->qc", shares, classes == queries.classes[:, None, None])
+        kinds, rows = np.unique(queries.classes, return_inverse=True)
+        own = np.einsum("cf,qcf->qc", shares, classes == kinds[:, None, None])[rows]
         anything = np.broadcast_to(shares.sum(axis=1), own.shape)
         unlabelled = (1 - np.minimum(which @ cover, 1) for which in (others & same, others))
         maps = np.stack([own, anything, own * next(unlabelled), anything * next(unlabelled)], axis=2)
+        return maps.astype(np.float32).reshape(len(own), *grid.shape[:2], 4)
 
+    def _patch_features(self, queries: Queries, beliefs: PhotoBeliefs) -> Floats:
+        """How much the box, its inner rims and its outer rims look like its class, and like any object."""
+        maps, count = self._maps(queries, beliefs), len(queries.boxes)
+        cells = maps.shape[1] * maps.shape[2]
         corners, sides = queries.boxes[:, None, :2], (queries.boxes[:, 2:] - queries.boxes[:, :2])[:, None]
-        zones = np.tile(corners, 2) + np.tile(sides, 2) * _ZONES
-        weights = cell_weights(grid, as_shares(zones, self.size)).reshape(len(own), len(_ZONES), len(shares))
-        means = np.sqrt(np.maximum(weights @ maps.astype(np.float32), 0))
+        zones = as_shares(np.tile(corners, 2) + np.tile(sides, 2) * _ZONES, self.size)
+        weights = cell_weights(beliefs.patch_probabilities.astype(np.float32), zones).reshape(
+            count, len(_ZONES), cells
+        )
+        means = np.sqrt(np.maximum(weights @ maps.reshape(count, cells, 4), 0))
         inner, outer = means[:, 2:6, :2], means[:, 6:, 2:]
-        extents = self._extents(queries, maps[..., [0, 2]].reshape(len(own), *grid.shape[:2], 2))
         return np.hstack(
             [
                 means[:, 0],
@@ -171,31 +180,34 @@ class Scene:
                 inner.mean(axis=1),
                 outer.max(axis=1),
                 outer.mean(axis=1),
-                extents,
+                means[:, 6:, :1].max(axis=1),
+                self._extents(queries, maps).features(),
             ]
         )
 
-    def _extents(self, queries: Queries, maps: Floats) -> Floats:
-        """How much of each box's width and height its class fills, and how far the class reaches beyond them.
+    def _extents(self, queries: Queries, maps: Float32s) -> Extents:
+        return Extents.of(as_shares(queries.boxes, self.size), maps[..., 0], maps[..., 2])
 
-        `maps` is (queries, rows, cols, 2): the class's probability, and that where no other label has it.
+    def fitted_boxes(self, queries: Queries) -> Floats:
+        """The boxes with each edge moved to where the patches of their class end."""
+        if not self.beliefs:
+            return queries.boxes
+        moves = self._extents(queries, self._maps(queries, self.beliefs)).moves()
+        fitted = queries.boxes + moves * np.tile(queries.boxes[:, 2:] - queries.boxes[:, :2], 2)
+        return np.clip(fitted, 0, self.size * 2)
+
+    def unlabelled_boxes(self) -> Queries:
+        """Boxes around connected patches of one class that no label covers.
+
+        Each label is also taken away in turn. The box that then fits it, if one does, replaces it.
         """
-        boxes = as_shares(queries.boxes, self.size)[..., None]
-        inside, around = list[Floats](), list[Floats]()
-        for axis, cells in enumerate(maps.shape[2:0:-1]):
-            low, high, edges = boxes[:, axis] * cells, boxes[:, axis + 2] * cells, np.arange(cells)
-            for margin, covers in ((0, inside), (_REACH * (high - low), around)):
-                covers.append(
-                    np.clip(np.minimum(high + margin, edges + 1) - np.maximum(low - margin, edges), 0, 1)
-                )
-        profiles = (
-            (maps * inside[1][:, :, None, None]).max(axis=1),
-            (maps * inside[0][:, None, :, None]).max(axis=2),
-        )
-        filled, beyond = [], []
-        for profile, within, near in zip(profiles, inside, around, strict=True):
-            side = within.sum(axis=1) + 1e-6
-            filled.append((profile[..., 0] * within).sum(axis=1) / side)
-            beyond.append((profile[..., 1] * (near - within)).sum(axis=1) / side)
-        both = np.prod(filled, axis=0)
-        return np.column_stack([*filled, *beyond, np.sqrt(both), both / np.prod(np.add(beyond, 1), axis=0)])
+        if not self.beliefs:
+            return Queries(as_array([]), *np.zeros((2, 0), np.intp))
+        seen = np.unique(self.beliefs.patch_classes[self.beliefs.patch_probabilities > SURE]).astype(np.intp)
+        classes = np.concatenate([self.classes, seen])
+        replaced = np.concatenate([np.arange(len(self.boxes)), np.full(len(seen), NO_LABEL)])
+        maps = self._maps(Queries(np.zeros((len(classes), 4)), classes, replaced), self.beliefs)
+        rows, shares = components(maps[..., 2])
+        boxes, kept = shares * (self.size * 2), replaced[rows] == NO_LABEL
+        kept[~kept] = iou(boxes[~kept], self.boxes[rows[~kept]]) >= 0.5
+        return Queries(boxes[kept], classes[rows[kept]], replaced[rows[kept]])

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from partloop.checking.boxes import LOOSE, ON_NOTHING, judge_boxes, judge_detections
+from partloop.checking.boxes import LOOSE, ON_NOTHING, judge_boxes, judge_candidates
 from partloop.checking.classes import combine, wrong_classes
-from partloop.checking.evidence import Beliefs, Scene, objects_of
+from partloop.checking.evidence import Beliefs, Queries, Scene, objects_of
 from partloop.context.regions import Indices
-from partloop.data.boxes import Box, Floats, iou_matrix
+from partloop.data.boxes import Box, Floats, iou, iou_matrix
 from partloop.data.findings import Fault, Finding
 from partloop.data.labels import Annotation, Labels
 
@@ -54,16 +54,16 @@ def find_faults(
     with threadpool_limits(1, "blas"):
         wrong, other_classes = _judge_classes(scenes, len(classes))
         as_given, as_other = judge_boxes(scenes, wrong, other_classes, random)
-        missing = judge_detections(scenes, random)
+        missing = judge_candidates(scenes, random)
     on_nothing = (1 - wrong) * as_given[:, ON_NOTHING] + wrong * as_other[:, ON_NOTHING]
     faults = np.column_stack(
         [wrong * (1 - as_other[:, ON_NOTHING]), (1 - wrong) * as_given[:, LOOSE], on_nothing]
     )
     findings, first = list[Finding](), 0
-    for scene, chances in zip(scenes, missing, strict=True):
+    for scene, candidates in zip(scenes, missing, strict=True):
         rows = slice(first, first := first + len(scene.objects))
         found = [*_of_labels(scene, faults[rows], [classes[row] for row in other_classes[rows]])]
-        findings += _without_rival_fixes([*found, *_of_detections(scene, chances)])
+        findings += _without_rival_fixes([*found, *_of_candidates(scene, *candidates)])
     return surest_first(findings)
 
 
@@ -91,19 +91,22 @@ def _judge_classes(scenes: Sequence[Scene], classes: int) -> tuple[Floats, Indic
 def _of_labels(scene: Scene, faults: Floats, other_classes: list[str]) -> Iterator[Finding]:
     """`faults` has a column for each of `_KINDS`."""
     best, overlaps, probabilities = scene.best_detections(scene.labels())
-    faults[(probabilities == 0) | (overlaps >= _NO_CHANGE), _KINDS.index(Fault.LOOSE)] = 0
+    fixes, detected = scene.fitted_boxes(scene.labels()).copy(), (probabilities > 0) & (overlaps < _NO_CHANGE)
+    fixes[detected] = scene.found[best[detected]]
+    fixable = (detected | scene.searched[scene.classes]) & (iou(fixes, scene.boxes) < _NO_CHANGE)
+    faults[~fixable, _KINDS.index(Fault.LOOSE)] = 0
     for row in np.flatnonzero(faults.sum(axis=1) >= LEAST_PROBABILITY):
         item, kind, fix = scene.objects[row], _KINDS[faults[row].argmax()], None
         if kind is Fault.WRONG_CLASS:
             fix = Annotation(other_classes[row], item.box)
         elif kind is Fault.LOOSE:
-            fix = Annotation(item.category, _rounded(scene.detections[best[row]].box))
+            fix = Annotation(item.category, _rounded(fixes[row]))
         yield Finding(scene.photo.name, kind, item.box, float(faults[row].sum()), item.category, fix)
 
 
-def _of_detections(scene: Scene, missing: Floats) -> Iterator[Finding]:
+def _of_candidates(scene: Scene, queries: Queries, missing: Floats) -> Iterator[Finding]:
     for row in np.flatnonzero(missing >= LEAST_PROBABILITY):
-        fix = Annotation(scene.detections[row].category, _rounded(scene.detections[row].box))
+        fix = Annotation(scene.names[queries.classes[row]], _rounded(queries.boxes[row]))
         yield Finding(scene.photo.name, Fault.MISSING, fix.box, float(missing[row]), fix.category, fix)
 
 
@@ -126,6 +129,6 @@ def _are_rivals(first: Finding, second: Finding) -> bool:
     return bool(iou_matrix(first.fix.box, second.fix.box)[0, 0] >= _SAME_OBJECT)
 
 
-def _rounded(box: Box) -> Box:
+def _rounded(box: Floats) -> Box:
     x1, y1, x2, y2 = (round(float(value), 1) for value in box)
     return x1, y1, x2, y2

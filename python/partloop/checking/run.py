@@ -27,10 +27,10 @@ from partloop.runtime.threads import thread_count
 log = logging.getLogger(__name__)
 DETECTORS = 12
 _FEWEST_BOXED_PHOTOS = 8
-_FINEST_SHARED = 576
+_FINE_PATCHES = 576
 """Objects that would call for a finer grid than this count as small."""
 _MANY_PHOTOS = 300
-"""With more, a second network at a high resolution would take several times as long as all the rest."""
+"""With more, a fine grid or a second network would take several times as long as all the rest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ def check(
     trainer, beliefs = trainer_for(usable, features, backbone, detectors, seed, threads), None
     if features != "hog":
         network = backbone if isinstance(backbone, Backbone) else open_backbone(backbone, threads=threads)
-        beliefs = held_out_beliefs(usable.photos, FeatureCache(network), seed=seed)
+        beliefs = held_out_beliefs(usable.photos, FeatureCache(network), patches_for(usable), seed=seed)
     detections = held_out_detections(usable, trainer, detectors)
     findings = find_faults(usable, detections, beliefs, seed)
     findings += find_copies(usable.photos, fingerprints)
@@ -83,8 +83,9 @@ def check(
     detected, notes = {item.category for found in detections.values() for item in found}, []
     if lacking := [name for name in _commonest(usable) if name not in detected]:
         notes.append(
-            f"Missing and loose boxes were not looked for in {some(lacking)}: only the {detectors} commonest "
-            "categories get a detector (see --detectors), and only if their boxes are enough to train on."
+            f"Loose boxes were not looked for in {some(lacking)}, and most missing ones will not be found: "
+            f"only the {detectors} commonest categories get a detector (see --detectors), and only if their "
+            "boxes are enough to train on."
         )
         log.warning("%s", notes[0])
     return Check(surest_first(findings), usable, notes)
@@ -98,6 +99,11 @@ def readable(labels: Labels, threads: int) -> tuple[Labels, dict[str, str]]:
     return usable, {photo.name: own for photo, own in opened}
 
 
+def patches_for(labels: Labels) -> int:
+    """The network's resolution. A finer one shows objects' edges better."""
+    return _FINE_PATCHES if len(labels.photos) <= _MANY_PHOTOS else DEFAULT_PATCHES
+
+
 def trainer_for(
     labels: Labels,
     features: str | None = None,
@@ -108,9 +114,9 @@ def trainer_for(
 ) -> Trainer:
     """By default, one that shares the beliefs' features, unless the objects are small and the photos few."""
     if features is None:
-        is_fine = choose_patches(labels.photos, _commonest(labels)[:detectors]) <= _FINEST_SHARED
+        is_fine = choose_patches(labels.photos, _commonest(labels)[:detectors]) <= _FINE_PATCHES
         if is_fine or len(labels.photos) > _MANY_PHOTOS:
-            return Trainer("deep", backbone=backbone, patches=DEFAULT_PATCHES, seed=seed, threads=threads)
+            return Trainer("deep", backbone=backbone, patches=patches_for(labels), seed=seed, threads=threads)
         features = None if backbone else "fast"
     return Trainer(features, backbone=backbone, seed=seed, threads=threads)
 

@@ -25,7 +25,12 @@ def _opening_options(function: Any) -> Any:
 
 
 def _open(
-    model: Path, labels: Path, purpose: "Purpose | None", images: Path | None, subset: list[str] | None, **network: Any
+    model: Path,
+    labels: Path,
+    purpose: "Purpose | None",
+    images: Path | None,
+    subset: list[str] | None,
+    **network: Any,
 ) -> "tuple[ContextModel, Labels]":
     from partloop.context import load
     from partloop.formats import as_labels
