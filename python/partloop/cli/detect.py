@@ -154,6 +154,8 @@ def command(
         write_coco_results(map(_coco_result, all_records()), coco, opened.class_names, ids_from=numbered)
     if labels and failed < len(paths):
         write_labels(prelabels.labels(all_records(), opened.class_names), labels, format_)
+    if draw and failed < len(paths) and not as_json:
+        click.echo(f"Drew the boxes in {draw}", err=True)
     if failed:
         raise click.ClickException(f"{failed} of {len(paths)} photos or videos could not be read")
 

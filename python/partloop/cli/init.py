@@ -48,7 +48,8 @@ def command(folder: Path, examples: Path | None, **settings: Any) -> None:
     with Project.create(folder, examples=examples, **settings) as project:
         categories = project.settings.categories
         click.echo(f"Categories ({len(categories)}): {', '.join(categories)}")
-        click.echo(f"Wrote {folder / SETTINGS_FILE}. Next: partloop run {folder}")
+        click.echo(f"Wrote {folder / SETTINGS_FILE}. Next, in a browser: partloop open {folder}")
+        click.echo(f"Or in this terminal: partloop run {folder}")
 
 
 def _ask_for_contact(source: str) -> str:
