@@ -147,7 +147,7 @@ if __name__ == "__main__":
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--photos", type=int, default=1000, help="use the first so many")
     parser.add_argument(
-        "--seeds", nargs="+", type=int, default=[1], help="the settings were chosen on 100 and up"
+        "--seeds", nargs="+", type=int, default=[3], help="the settings were chosen on 1, and 100 and up"
     )
     parser.add_argument("--file", help="another of the sets' label files, such as test.json")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the detections between runs")
