@@ -10,7 +10,7 @@ import os
 import random
 import shutil
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -141,6 +141,12 @@ def main():
         def train():
             return Trainer(options.features).fit(labels, labels.categories[:1])
 
+        def work_while(goes_on):
+            with site.hosting():
+                while goes_on():
+                    train()
+                    merge(project)
+
         train().model.save(project.model_path)
         spawn = multiprocessing.get_context("spawn")
         with project, OwnerSite(project.folder) as site, ProcessPoolExecutor(1, spawn) as pool:
@@ -148,9 +154,8 @@ def main():
             site.listen()
             for running in (False, True):
                 acting = pool.submit(act, site.link, options.repeats, labels.photos[0].path)
-                while running and not acting.done():
-                    train()
-                    merge(project)
+                with ThreadPoolExecutor(1) as run:
+                    run.submit(work_while, lambda: running and not acting.done()).result()  # noqa: B023
                 results.append(acting.result())
     print("| Action, in ms | At rest, p50 / p95 / max | While a run works, p50 / p95 / max |")
     print("|---|---|---|")

@@ -4,12 +4,14 @@ import math
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
 from numbers import Integral
 
 from partloop.errors import PartloopError
 from partloop.runtime.memory import cgroup_settings
+
+_LOW_PRIORITY = 15
 
 
 def thread_count(requested: int | None = None) -> int:
@@ -24,6 +26,12 @@ def thread_count(requested: int | None = None) -> int:
     if isinstance(requested, bool) or not isinstance(requested, Integral) or requested < 1:
         raise PartloopError(f"threads must be 1 or more, and a whole number, not {requested!r}")
     return int(requested)
+
+
+def lower_priority(task: int = 0) -> None:
+    """Lets other work go first. It holds for this thread or that process, and for all that it then starts."""
+    with suppress(OSError):  # The process may have ended, or be lower already.
+        os.setpriority(os.PRIO_PROCESS, task, _LOW_PRIORITY)
 
 
 @contextmanager

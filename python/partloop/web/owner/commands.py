@@ -11,6 +11,7 @@ from pathlib import Path
 
 from partloop.errors import PartloopError
 from partloop.runtime.project_files import MODEL_FILE
+from partloop.runtime.threads import lower_priority
 
 LABEL_FORMATS = ("coco", "yolo", "voc", "csv", "cvat", "label-studio")
 _SINGLE_FILES = {"onnx": "model.onnx", "csv": "labels.csv"}
@@ -44,6 +45,7 @@ class Commands:
         arguments, pipe = [sys.executable, "-P", "-m", module, *words], subprocess.PIPE
         with subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as process:
             self._processes.add(process)
+            lower_priority(process.pid)
             if self._is_closed:
                 process.kill()
             output, said = process.communicate()

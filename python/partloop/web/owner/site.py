@@ -17,6 +17,7 @@ from partloop.crowd.service import TaskService
 from partloop.crowd.settings import CrowdSettings
 from partloop.project.folder import ProjectFolder, create_folder
 from partloop.runtime.project_files import SETTINGS_FILE, is_project
+from partloop.runtime.threads import lower_priority
 from partloop.web.owner.address import Address
 from partloop.web.owner.routes import owner_app
 from partloop.web.owner.state import Runner
@@ -91,6 +92,8 @@ class OwnerSite:
         with self._lock:
             if not self.url:
                 self._start(self._claim())
+                if current_host.get() is self:
+                    lower_priority()
             return self.url
 
     def _start(self, address: Address) -> None:
@@ -150,7 +153,12 @@ class OwnerSite:
 
     @contextmanager
     def hosting(self) -> Iterator[None]:
-        """A crowd that this thread opens inside the block is served here, until the block ends."""
+        """A crowd that this thread opens inside the block is served here, until the block ends.
+
+        Once the server is up, this thread's work gives way to the server and the browser.
+        """
+        if self.url:
+            lower_priority()
         token = current_host.set(self)
         try:
             yield
