@@ -100,7 +100,7 @@ class FeatureCache:
     def _each(self, function: Callable[[Path], Result], paths: Iterable[Path | str]) -> Iterator[Result]:
         files = [for_workers(path) for path in paths]
         yield from progress(
-            spread(function, files, self.backbone.threads), title="Features", total=len(files)
+            spread(function, files, self.backbone.threads), title="Computing features", total=len(files)
         )
 
     def _rounded(self, values: NDArray[np.float32], path: Path | str) -> NDArray[np.float16]:
