@@ -84,12 +84,12 @@ Box jittered(const Box& box, Random& random) {
 }
 
 // With a few hundred boxes the head would learn them by heart. So each sample is turned or mirrored in one of
-// the eight ways, and loses some of its channels.
-void augment(std::vector<float>& input, std::array<float, 4>& targets, Random& random) {
-  constexpr float kDropout = 0.2f;
+// the eight ways, and loses some of its channels: more, the fewer the boxes.
+void augment(std::vector<float>& input, std::array<float, 4>& targets, int boxes, Random& random) {
+  const float dropout = std::clamp(50.f / boxes, 0.05f, 0.2f);
   const int channels = static_cast<int>(input.size()) / kCells, way = static_cast<int>(random.below(8));
   std::vector<float> gains(channels, 1);
-  for (int c = 0; c + 1 < channels; ++c) gains[c] = random.uniform() < kDropout ? 0 : 1 / (1 - kDropout);
+  for (int c = 0; c + 1 < channels; ++c) gains[c] = random.uniform() < dropout ? 0 : 1 / (1 - dropout);
   const std::vector<float> before = input;
   for (int cell = 0; cell < kCells; ++cell) {
     int x = cell % kSide, y = cell / kSide;
@@ -114,7 +114,7 @@ void add_sample(const Examples& examples, const EdgeHead& head, EdgePass& pass, 
   std::array<float, 4> targets{(box.x2 - truth.x1) / box.width(), (box.y2 - truth.y1) / box.height(),
                                (truth.x2 - box.x1) / box.width(), (truth.y2 - box.y1) / box.height()};
   pass.sample(FeatureStore::unpack_maps(*example.features), box);
-  augment(pass.input, targets, random);
+  augment(pass.input, targets, pass.neck.boxes, random);
   pass.run(head);
   gradient.add(pass, targets);
 }

@@ -13,7 +13,7 @@ namespace partloop {
 
 class Encoding {
  public:
-  explicit Encoding(Features features) : features(features), recipe(recipe_for(features)) {}
+  Encoding(Features features, const Recipe& recipe) : features(features), recipe(recipe) {}
 
   int sides() const { return recipe.mirrored ? 2 : 1; }
   int shapes(const Category& category) const {

@@ -15,7 +15,7 @@ namespace partloop {
 namespace {
 
 constexpr double kRoughTolerance = 0.05, kFineTolerance = 0.02;
-constexpr float kNegativesPerObject = 3, kEasyMargin = 1.2f;
+constexpr float kEasyMargin = 1.2f;
 constexpr std::size_t kLargestBatch = 512;
 constexpr Prior kUnknownOctave{0, 0.5f, 0.5f, 0};
 
@@ -239,7 +239,7 @@ void LatentSvm::balance_negative_costs() {
     const float hard =
         std::count_if(samples_[index].begin(), samples_[index].end(),
                       [](const Sample& sample) { return sample.object < 0 && sample.margin < 1; });
-    const float budget = kNegativesPerObject * std::max(1, photo.objects);
+    const float budget = recipe_.negatives_per_object * std::max(1, photo.objects);
     for (Sample& sample : samples_[index]) {
       if (sample.object < 0)
         sample.example.cost =

@@ -179,11 +179,11 @@ void plan_suppression(const std::vector<TrainingPhoto>& photos, Category& catego
   category.max_cover = std::clamp(usual_cover + 2 * kMargin, category.max_cover, 1.f);
 }
 
-void plan_grid(const std::vector<TrainingPhoto>& photos, const std::shared_ptr<const Neck>& neck,
-               Category& category) {
-  constexpr int kSide = 4 + 2 * kRing;
+void plan_grid(const Recipe& recipe, const std::vector<TrainingPhoto>& photos,
+               const std::shared_ptr<const Neck>& neck, Category& category) {
+  const int side = recipe.root_side + 2 * kRing;
   Component component;
-  component.root = zero_filter(kSide, kSide, search_channels(*neck));
+  component.root = zero_filter(side, side, search_channels(*neck));
   category.components = {component};
   category.reach = 1;
   category.grid.patches = neck->patches;
@@ -211,10 +211,19 @@ Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto
   if (encoding.features == Features::kHog) {
     plan_pyramid(encoding, photos, category);
   } else {
-    plan_grid(photos, neck, category);
+    plan_grid(encoding.recipe, photos, neck, category);
   }
   plan_suppression(photos, category);
   return category;
+}
+
+bool may_suit_fine_root(const std::vector<TrainingPhoto>& photos) {
+  constexpr std::size_t kFewest = 40;
+  constexpr float kLeastPatchesAcross = 8;
+  const auto sides = measure_boxes(photos, [](const Box& box, const TrainingPhoto& photo) {
+    return relative_size(box, photo) * std::sqrt(static_cast<float>(photo.patches));
+  });
+  return sides.size() >= kFewest && quantile(sides, 0.5) >= kLeastPatchesAcross;
 }
 
 bool fits(Features features, const Category& category, const Box& box, const TrainingPhoto& photo) {

@@ -25,6 +25,7 @@ Recipe hog_recipe() {
   recipe.negative_iou = 0.35f;
   recipe.mining_iou = 0.6f;
   recipe.negatives_per_photo = 20;
+  recipe.negatives_per_object = 3;
   recipe.root_passes = 2;
   recipe.part_passes = 4;
   recipe.parts = 8;
@@ -50,6 +51,8 @@ Recipe deep_recipe() {
   recipe.negative_iou = 0.45f;
   recipe.mining_iou = 0.35f;
   recipe.negatives_per_photo = 16;
+  recipe.negatives_per_object = 3;
+  recipe.root_side = 4;
   recipe.root_passes = 2;
   recipe.part_passes = 1;
   recipe.parts = 4;
@@ -66,6 +69,19 @@ Recipe fast_recipe() {
 }
 
 }  // namespace
+
+const Recipe& fine_recipe() {
+  static const Recipe fine = [] {
+    Recipe recipe = fast_recipe();
+    recipe.root_side = 6;
+    recipe.negative_cost /= 2;
+    recipe.positive_cost /= 2;
+    recipe.negatives_per_object = 8;
+    recipe.mining_iou = 0.55f;
+    return recipe;
+  }();
+  return fine;
+}
 
 const Recipe& recipe_for(Features features) {
   static const Recipe hog = hog_recipe(), deep = deep_recipe(), fast = fast_recipe();

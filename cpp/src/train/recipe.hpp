@@ -22,6 +22,8 @@ struct Recipe {
   float negative_iou;  ///< A window that overlaps an object no more than this is background.
   float mining_iou;    ///< The negatives of one visit to a photo overlap no more than this.
   int negatives_per_photo;
+  float negatives_per_object;  ///< A photo's negatives together cost as much as this many for each object.
+  int root_side;               ///< With a network: the cells across the object.
   int root_passes, part_passes;
 
   int parts, part_side;
@@ -32,5 +34,8 @@ struct Recipe {
 };
 
 const Recipe& recipe_for(Features features);
+
+/// For fast features and objects with a clear outline, such as animals: a finer root, and more near misses.
+const Recipe& fine_recipe();
 
 }  // namespace partloop

@@ -195,8 +195,10 @@ void calibrate(const Job& job, HeldOut& held_out, const std::vector<int>& photos
   const auto [slope, offset] = fit_logistic(ranking, scale);
   category.slope = static_cast<float>(slope / scale.unit);
   category.offset = static_cast<float>(offset - category.slope * scale.origin);
-  // One more box raises F if its probability is above half of F.
-  category.threshold = score_at(category, std::clamp(best_expected_f(ranking, category) / 2, 0.05, 0.5));
+  // One more box raises F if its probability is above half of F. New photos' objects score a little lower
+  // than the labelled ones, which tend to be clear cases.
+  constexpr double kShareOfF = 0.4;
+  category.threshold = score_at(category, std::max(kShareOfF * best_expected_f(ranking, category), 0.05));
   category.validation.curve = precision_curve(ranking, category);
 }
 

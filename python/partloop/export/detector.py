@@ -134,7 +134,11 @@ def _search_group(
     neck = _neck(own[0].category)
     reduced = reduce(neck, maps)
     grid = search_grid(neck, reduced, own[0].component.root.shape[2])
-    return refine(neck, reduced, size, GridSearch(own, grid, size, number).windows())
+    by_shape: dict[tuple[int, ...], list[Target]] = {}
+    for target in own:
+        by_shape.setdefault(target.component.root.shape, []).append(target)
+    windows = [GridSearch(alike, grid, size, number).windows() for alike in by_shape.values()]
+    return refine(neck, reduced, size, concat(windows))
 
 
 def _search_thresholds(core: _core.Detector) -> list[float]:

@@ -88,7 +88,7 @@ Pick = Callable[[Callable[[Target], ArrayLike]], Tensor]
 
 
 class GridSearch:
-    """The windows of one view, for categories that share its grid. `size` is the view's (width, height)."""
+    """The windows of one view, for categories with one grid and root shape. `size` is (width, height)."""
 
     def __init__(self, targets: Sequence[Target], grid: Tensor, size: Tensor, view: Tensor) -> None:
         self.targets, self.grid, self.size, self.view = targets, grid, size, view

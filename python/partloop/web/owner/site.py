@@ -26,7 +26,7 @@ from partloop.web.owner.workspace import Workspace
 from partloop.web.server import MOST_BYTES, Server, create_app, current_host, open_in_browser
 
 log = logging.getLogger(__name__)
-_SWITCH_SECONDS = 0.0005
+_SWITCH_SECONDS = 0.0001
 """How long a request waits for the interpreter, after each read or write, while a run computes in Python."""
 
 
