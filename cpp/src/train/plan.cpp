@@ -217,13 +217,17 @@ Category plan_category(const Encoding& encoding, const std::vector<TrainingPhoto
   return category;
 }
 
-bool may_suit_fine_root(const std::vector<TrainingPhoto>& photos) {
+bool suits_fine_root(const std::vector<TrainingPhoto>& photos) {
   constexpr std::size_t kFewest = 40;
   constexpr float kLeastPatchesAcross = 8;
   const auto sides = measure_boxes(photos, [](const Box& box, const TrainingPhoto& photo) {
     return relative_size(box, photo) * std::sqrt(static_cast<float>(photo.patches));
   });
-  return sides.size() >= kFewest && quantile(sides, 0.5) >= kLeastPatchesAcross;
+  int with_less_without = 0;
+  for (const TrainingPhoto& photo : photos) {
+    if (photo.is_measured()) with_less_without += count_objects(photo) > 0 ? 1 : -1;
+  }
+  return with_less_without > 0 && sides.size() >= kFewest && quantile(sides, 0.5) >= kLeastPatchesAcross;
 }
 
 bool fits(Features features, const Category& category, const Box& box, const TrainingPhoto& photo) {

@@ -35,7 +35,8 @@ int nearest_shape(const Encoding& encoding, const Category& category, const Box&
 /// Adds parts where the root's weights are strongest, as finer copies of them.
 Component with_parts(const Encoding& encoding, Component component);
 
-/// Whether there are enough boxes, and large enough ones, for `fine_recipe` to be worth a trial.
-bool may_suit_fine_root(const std::vector<TrainingPhoto>& photos);
+/// Whether there are many large boxes, and most photos have one. Then placing the object is harder than
+/// telling whether it is there, and `fine_recipe` does better.
+bool suits_fine_root(const std::vector<TrainingPhoto>& photos);
 
 }  // namespace partloop

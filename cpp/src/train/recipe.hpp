@@ -35,7 +35,7 @@ struct Recipe {
 
 const Recipe& recipe_for(Features features);
 
-/// For fast features and objects with a clear outline, such as animals: a finer root, and more near misses.
+/// For fast features: a finer root, and more near misses among the negatives.
 const Recipe& fine_recipe();
 
 }  // namespace partloop

@@ -85,21 +85,13 @@ std::shared_ptr<const Neck> own_neck(Trainer& trainer, const std::vector<Trainin
   return trainer.fit_edges(photos, load, options);
 }
 
-int count_measured(const std::vector<TrainingPhoto>& photos) {
-  int boxes = 0;
-  for (const TrainingPhoto& photo : photos) {
-    if (photo.is_measured()) boxes += count_objects(photo);
-  }
-  return boxes;
-}
-
 bool can_start_from(const Encoding& encoding, const Category* old, const Category& planned,
-                    const std::vector<TrainingPhoto>& photos) {
+                    const std::vector<TrainingPhoto>& photos, int boxes) {
   if (!old || !same_reductions(old->grid.neck.get(), planned.grid.neck.get()) ||
       old->components.size() % encoding.sides() != 0)
     return false;
   if (old->grid.neck && old->components[0].root.rows != planned.components[0].root.rows) return false;
-  const int boxes = count_measured(photos), before = old->memory.boxes_at_cold_start;
+  const int before = old->memory.boxes_at_cold_start;
   if (boxes > kMostWarmGrowth * before || before > kMostWarmGrowth * boxes) return false;
   const std::unordered_set<std::uint64_t> known(old->memory.photos.begin(), old->memory.photos.end());
   int unchanged = 0, newly_unfit = 0;
@@ -120,59 +112,6 @@ std::size_t example_bytes_within(std::size_t memory_bytes) {
   std::size_t bytes = kMostExampleBytes;
   while (bytes > memory_bytes / 4) bytes /= 2;
   return bytes;
-}
-
-TrainResult train_category(const std::string& name, const Encoding& encoding,
-                           const std::vector<TrainingPhoto>& photos, const PhotoLoader& load,
-                           const TrainOptions& options, const std::shared_ptr<const Neck>& neck,
-                           FeatureStore& store, std::size_t memory_bytes) {
-  Category planned = plan_category(encoding, photos, neck);
-  planned.name = name;
-  TrainResult result;
-  result.warm_started = can_start_from(encoding, options.warm_start, planned, photos);
-  Category start = result.warm_started ? *options.warm_start : planned;
-  start.grid.neck = neck;
-  start.max_iou = planned.max_iou;
-  start.max_cover = planned.max_cover;
-  record_box_sizes(encoding.features, photos, start);
-  const Job job(encoding, start, photos, load, options, store, memory_bytes / 2);
-  const std::size_t example_bytes = example_bytes_within(memory_bytes);
-  Outcome outcome =
-      result.warm_started ? train_warm(job, start, example_bytes) : train_cold(job, start, example_bytes);
-
-  Category& category = result.category = std::move(outcome.category);
-  category.name = name;
-  category.memory.boxes_at_cold_start =
-      result.warm_started ? options.warm_start->memory.boxes_at_cold_start : count_measured(photos);
-  // HOG does not depend on scale, so it can find objects smaller than any that it saw.
-  category.smallest = encoding.features == Features::kHog ? std::min(job.smallest, 0.125f) : job.smallest;
-  category.threshold = -0.2f;
-  calibrate(job, outcome.held_out, job.measured(), category);
-  result.validated = job.folds > 1;
-  result.left_out = job.left_out;
-  result.held_out.resize(photos.size());
-  for (std::size_t i = 0; i < job.photos.size(); ++i) {
-    const JobPhoto& photo = job.photos[i];
-    for (Detection& detection : outcome.held_out[i]) {
-      detection.box = stretch(detection.box, 1.f * photo.original_width / photo.width,
-                              1.f * photo.original_height / photo.height);
-      detection.probability = probability(category, detection.score);
-      detection.parts.clear();
-    }
-    result.held_out[photo.index] = std::move(outcome.held_out[i]);
-  }
-  return result;
-}
-
-TrainOptions with_progress_between(double from, double to, TrainOptions options) {
-  if (options.progress)
-    options.progress = [=, whole = options.progress](double share) { whole(from + (to - from) * share); };
-  return options;
-}
-
-// A finer root gives tighter boxes, and may find fewer objects.
-float merit(const TrainResult& result) {
-  return result.category.validation.ap + result.category.validation.ap50 / 2;
 }
 
 }  // namespace
@@ -216,7 +155,11 @@ TrainResult Trainer::train(const std::string& name, const std::vector<TrainingPh
                            const PhotoLoader& load, const TrainOptions& options) {
   if (options.warm_start) validate(Model{features_, "", "", {*options.warm_start}});
   const auto photos = checked(given, features_, options);
-  if (const int boxes = count_measured(photos); boxes < kFewestBoxes) {
+  int boxes = 0;
+  for (const TrainingPhoto& photo : photos) {
+    if (photo.is_measured()) boxes += count_objects(photo);
+  }
+  if (boxes < kFewestBoxes) {
     throw TooFewBoxes("it has " + std::to_string(boxes) + " boxes, and " + std::to_string(kFewestBoxes) +
                       " are needed");
   }
@@ -229,19 +172,44 @@ TrainResult Trainer::train(const std::string& name, const std::vector<TrainingPh
   if (features_ != Features::kHog)
     neck = options.neck ? options.neck : own_neck(*this, photos, load, options);
   const auto reserved = store_->reserve();
-  const auto train_by = [&](const Recipe& recipe, const TrainOptions& own) {
-    return train_category(name, Encoding(features_, recipe), photos, load, own, neck, *store_, memory_bytes_);
-  };
-  const Recipe& usual = recipe_for(features_);
-  if (features_ != Features::kFast || !may_suit_fine_root(photos)) return train_by(usual, options);
-  for (const Recipe* recipe : {&usual, &fine_recipe()}) {
-    const Encoding encoding(features_, *recipe);
-    if (can_start_from(encoding, options.warm_start, plan_category(encoding, photos, neck), photos))
-      return train_by(*recipe, options);
+  const bool fine = features_ == Features::kFast && suits_fine_root(photos);
+  const Encoding encoding(features_, fine ? fine_recipe() : recipe_for(features_));
+  Category planned = plan_category(encoding, photos, neck);
+  planned.name = name;
+  TrainResult result;
+  result.warm_started = can_start_from(encoding, options.warm_start, planned, photos, boxes);
+  Category start = result.warm_started ? *options.warm_start : planned;
+  start.grid.neck = neck;
+  start.max_iou = planned.max_iou;
+  start.max_cover = planned.max_cover;
+  record_box_sizes(features_, photos, start);
+  const Job job(encoding, start, photos, load, options, *store_, memory_bytes_ / 2);
+  const std::size_t example_bytes = example_bytes_within(memory_bytes_);
+  Outcome outcome =
+      result.warm_started ? train_warm(job, start, example_bytes) : train_cold(job, start, example_bytes);
+
+  Category& category = result.category = std::move(outcome.category);
+  category.name = name;
+  category.memory.boxes_at_cold_start =
+      result.warm_started ? options.warm_start->memory.boxes_at_cold_start : boxes;
+  // HOG does not depend on scale, so it can find objects smaller than any that it saw.
+  category.smallest = features_ == Features::kHog ? std::min(job.smallest, 0.125f) : job.smallest;
+  category.threshold = -0.2f;
+  calibrate(job, outcome.held_out, job.measured(), category);
+  result.validated = job.folds > 1;
+  result.left_out = job.left_out;
+  result.held_out.resize(photos.size());
+  for (std::size_t i = 0; i < job.photos.size(); ++i) {
+    const JobPhoto& photo = job.photos[i];
+    for (Detection& detection : outcome.held_out[i]) {
+      detection.box = stretch(detection.box, 1.f * photo.original_width / photo.width,
+                              1.f * photo.original_height / photo.height);
+      detection.probability = probability(category, detection.score);
+      detection.parts.clear();
+    }
+    result.held_out[photo.index] = std::move(outcome.held_out[i]);
   }
-  TrainResult plain = train_by(usual, with_progress_between(0, 0.45, options));
-  TrainResult fine = train_by(fine_recipe(), with_progress_between(0.45, 1, options));
-  return merit(fine) > merit(plain) ? std::move(fine) : std::move(plain);
+  return result;
 }
 
 }  // namespace partloop
