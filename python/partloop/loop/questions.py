@@ -36,6 +36,7 @@ SMALL_ROUNDS = 2
 _FEWEST_POSITIVES = 5
 """With fewer, there is no detector worth confirming, and a round draws as many as the first did."""
 _FEWEST_CONFIRMED = 8
+_TILES_A_POSITIVE = 2
 _MOST_DRAWN = 15
 """With sheets, a round draws on no more of a category's photos than this, or a quarter of its candidates."""
 _FEWEST_TILES = 6
@@ -279,14 +280,21 @@ class Questions:
         verdict = self._outlook.consensus.verdicts.get((image, category))
         return bool(verdict and (verdict.objects or verdict.needs_boxes))
 
+    def _most_tiles(self, category: str) -> int:
+        """A detector from few photos proposes only what is like them, so more tiles would add little."""
+        return _TILES_A_POSITIVE * max(self._positives[category], _FEWEST_POSITIVES)
+
     def confirm(self, askable: Mapping[str, Sequence[str]]) -> None:
         """Put the detector's boxes up for confirming, wherever that gains more in a second than drawing."""
         votes = 1 if self._crowd.owner else min(_VOTES, max(1, len(self._outlook.consensus.workers)))
         proposals = self._proposals(askable)
-        chosen = set()
+        chosen, shown = set(), Counter[str]()
         for name, (proposal, _) in sorted(proposals.items(), key=lambda item: -_confirming_rate(item[1][0])):
             covered = [question.category for question in proposal.tile]
-            if all(self._has_room(category, votes) for category in covered):
+            boxed = [question.category for question in proposal.tile if question.boxes]
+            is_wanted = any(shown[category] < self._most_tiles(category) for category in boxed)
+            if is_wanted and all(self._has_room(category, votes) for category in covered):
+                shown.update(boxed)
                 self._spend(covered, votes)
                 chosen.add(name)
         sheets: dict[tuple[str, ...], list[Tile]] = {}
