@@ -9,7 +9,8 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -23,6 +24,7 @@ from partloop.project.photo_index import PhotoIndex
 from partloop.project.review import review_batch
 from partloop.project.settings_file import read_settings
 from partloop.runtime.project_files import SETTINGS_FILE
+from partloop.runtime.threads import lower_priority
 from partloop.web.owner.commands import Commands
 from partloop.web.owner.opinions import read_opinions
 from partloop.web.owner.summary import summarise
@@ -50,6 +52,18 @@ class OwnTasks(NamedTuple):
 def _cpu_seconds() -> float:
     """Of this thread, and of the processes that have been waited for."""
     return time.thread_time() + os.times().children_user
+
+
+@contextmanager
+def _kept_from_collection() -> Iterator[None]:
+    """For reading a whole project. A full collection stops every thread while it visits all objects."""
+    young, middle, old = gc.get_threshold()
+    gc.set_threshold(young, middle, 10**9)
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.set_threshold(young, middle, old)
 
 
 class _Chore:
@@ -124,10 +138,12 @@ class Workspace:
         return self.project.folder / SETTINGS_FILE
 
     def _keep_up(self) -> None:
+        lower_priority()
         while not self._closed.wait(_POLL_SECONDS):
             if time.monotonic() - self._watched < _WATCHED_SECONDS:
                 try:
-                    self._refresh()
+                    with nullcontext() if self.summary else _kept_from_collection():
+                        self._refresh()
                     self.problem = ""
                 except (PartloopError, OSError) as error:
                     self.problem = str(error)
@@ -168,10 +184,7 @@ class Workspace:
             self.review = "" if self.review == "open" else self.review
 
     def _merge(self) -> None:
-        is_first = not self.index.opinions.time
         self.index.adopt(read_opinions(self._reader, self._responses_read, self.commands))
-        if is_first:
-            gc.freeze()  # A full collection stops every thread, for as long as it has objects to visit.
 
     def _sum_up(self) -> None:
         self.summary = summarise(self._reader, self.index)
