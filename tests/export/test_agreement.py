@@ -82,6 +82,18 @@ def test_a_combined_model_keeps_each_neck_and_rescoring(fast, backbone, drawn, p
     )
 
 
+def test_a_category_with_many_large_boxes_has_a_finer_root_than_the_other(backbone, drawn, photos):
+    labels = partloop.read_labels(drawn / "search.json")
+    common, other = labels.categories
+    shown = [photo for photo in labels.photos if photo.objects(common)]
+    for photo in shown:
+        photo.annotations += photo.objects(common) * 9
+    labels.photos = shown + [one for one in labels.photos if one.objects(other) and one not in shown][:3]
+    model = partloop.train(labels, "fast", backbone=backbone, threads=1)
+    assert [one.components[0].root.shape[:2] for one in model.core.categories] == [(8, 8), (6, 6)]
+    assert_agrees(model.with_thresholds(threshold=-0.9), photos)
+
+
 def test_parts_are_placed_beside_a_category_that_has_none(deep, photos):
     first, second = deep.core.categories
     (plain,), random = first.components, np.random.default_rng(0)
