@@ -47,3 +47,11 @@ def test_an_object_that_no_detector_sees_is_found_missing_by_its_patches():
     lost, seen["0"] = photos[0].annotations.pop(), replace(seen["0"], boxes=np.ones((0, 1), np.float32))
     findings = find_faults(Labels(["cat"], photos), {}, Beliefs(["cat"], seen))
     assert [(one.kind, one.fix) for one in findings] == [(Fault.MISSING, lost)]
+
+
+def test_masks_that_find_nothing_condemn_no_label():
+    item, empty = Annotation("cat", (20, 20, 60, 60)), np.zeros((12, 12, 1), np.float16)
+    photos = [LabelledPhoto(str(number), None, 120, 120, [item]) for number in range(8)]
+    seen = PhotoBeliefs(np.ones((1, 1), np.float32), empty.astype(np.int16), empty)
+    findings = find_faults(Labels(["cat"], photos), {}, Beliefs(["cat"], {one.name: seen for one in photos}))
+    assert max((one.probability for one in findings), default=0) < 0.2

@@ -23,7 +23,7 @@ from partloop.data.pooling import Float32s, as_shares, cell_weights
 from partloop.errors import PartloopError
 from partloop.formats.readable import readable_photos
 
-_FOLDS = 4
+FOLDS = 4
 _RECIPE = replace(DEFAULT, hidden=128, epochs=12)
 _SHRINKAGE = 0.3
 """What is added to every variance of the patches, in units of the mean variance."""
@@ -74,7 +74,7 @@ def held_out_beliefs(
     """
     classes = sorted({item.category for photo in photos for item in objects_of(photo)})
     _check_limits(photos, classes)
-    folds = _folds(photos, seed)
+    folds = assign_folds(photos, seed)
     regions, discriminants, foreground = _pool(photos, classes, folds, cache, patches, seed)
     with threadpool_limits(1, "blas"):
         probabilities = _classify(regions, len(classes), folds, discriminants, context, seed)
@@ -106,12 +106,12 @@ def _check_limits(photos: Sequence[LabelledPhoto], classes: Sequence[str]) -> No
             raise PartloopError(f"{photo.name} has {count:,} boxes; the limit is {MAX_REGIONS:,}")
 
 
-def _folds(photos: Sequence[LabelledPhoto], seed: int) -> Indices:
+def assign_folds(photos: Sequence[LabelledPhoto], seed: int) -> Indices:
     """A group shares a fold. If there are too few groups, the photos are cut into runs by name."""
     groups = np.unique([photo.group or photo.name for photo in photos], return_inverse=True)[1]
-    if groups.max() + 1 < _FOLDS:
-        return np.argsort(np.argsort([photo.name for photo in photos])) * _FOLDS // len(photos)
-    return np.random.default_rng(seed).permutation(int(groups.max()) + 1)[groups] % _FOLDS
+    if groups.max() + 1 < FOLDS:
+        return np.argsort(np.argsort([photo.name for photo in photos])) * FOLDS // len(photos)
+    return np.random.default_rng(seed).permutation(int(groups.max()) + 1)[groups] % FOLDS
 
 
 def _pool(
@@ -124,7 +124,7 @@ def _pool(
 ) -> tuple[Regions, list[_Discriminant], Foreground]:
     """The boxes' features, and for each fold the classifiers of patches, fitted to the other folds."""
     index, channels = {name: row for row, name in enumerate(classes)}, cache.backbone.channels
-    sums = np.zeros((_FOLDS, len(classes) + 1, channels), np.float32)
+    sums = np.zeros((FOLDS, len(classes) + 1, channels), np.float32)
     counts = np.zeros(sums.shape[:2], np.float32)
     pooled, sampled, random = [], [], np.random.default_rng(seed)
     features = cache.stream([photo.path for photo in photos if photo.path], patches)
@@ -151,7 +151,7 @@ def _pool(
         _Discriminant.fit(sums.sum(axis=0) - own, counts.sum(axis=0) - count, scatter)
         for own, count in zip(sums, counts, strict=True)
     ]
-    return Regions.join(pooled), discriminants, Foreground.fit(sample, boxed, sample_folds, _FOLDS, seed)
+    return Regions.join(pooled), discriminants, Foreground.fit(sample, boxed, sample_folds, FOLDS, seed)
 
 
 def _classify(

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from partloop.checking.beliefs import FOLDS, assign_folds
 from partloop.checking.evidence import FILLED, FITTED_IOU, MASK_IOU, NO_LABEL, Queries, Scene
 from partloop.checking.rates import RATE_ITERATIONS, USUAL_RATE, estimate_rate
 from partloop.context.descent import Adam
@@ -24,7 +25,7 @@ _SIMULATED = 4000
 """About so many faults of each kind are simulated, up to `_MOST_TRIES` a label."""
 _MOST_TRIES, _MOST_IN_A_PHOTO = 12, 500
 _HIDDEN, _MOST_STEPS, _BATCH, _RATE = 24, 500, 256, 0.02
-_FOLDS = 4
+_USUAL_FILL = 0.3
 _PENALTY = 0.3
 """The precision of the normal prior on a classifier's weights, for each feature."""
 _LEAST_DETECTION = 0.02
@@ -70,7 +71,7 @@ def _fit(
     features, logs = examples.features.astype(np.float32), np.log(mixtures + 1e-12)
     overall, classifiers = np.log(mixtures.sum(axis=0) + 1e-12), []
     steps = min(20 + int(weights.sum() / 3), _MOST_STEPS)
-    for fold in range(_FOLDS):
+    for fold in range(FOLDS):
         classifiers.append(classifier := Unary.untrained(features, _HIDDEN, mixtures.shape[1], random))
         used = weights * (examples.folds != fold) + 1e-9
         descent = Adam(classifier.parameters, steps, _RATE, 0)
@@ -86,7 +87,7 @@ def _fit(
     return classifiers
 
 
-def _box_examples(scene: Scene, queries: Queries, number: int) -> _Examples:
+def _box_examples(scene: Scene, queries: Queries, fold: int, patch_weight: float) -> _Examples:
     _, overlap, probability = scene.best_detections(queries)
     fitting = expit(15 * (overlap - 0.6))
     likelihoods = [
@@ -97,9 +98,17 @@ def _box_examples(scene: Scene, queries: Queries, number: int) -> _Examples:
     guesses = np.log(likelihoods).T * scene.searched[queries.classes, None]
     features = scene.features(queries)
     if scene.beliefs:
-        guesses[:, RIGHT] += _PATCH_WEIGHT * (features[:, FITTED_IOU] - 0.7)
-        guesses[:, ON_NOTHING] += _PATCH_WEIGHT * (0.3 - features[:, FILLED])
-    return _Examples(features, guesses, np.full(len(guesses), number % _FOLDS))
+        guesses[:, RIGHT] += patch_weight * (features[:, FITTED_IOU] - 0.7)
+        guesses[:, ON_NOTHING] += patch_weight * (_USUAL_FILL - features[:, FILLED])
+    return _Examples(features, guesses, np.full(len(guesses), fold))
+
+
+def _patch_weight(scenes: Sequence[Scene]) -> float:
+    """Masks that miss most of a set's labels say little against any one of them."""
+    fills = [
+        scene.features(scene.labels())[:, FILLED] for scene in scenes if scene.beliefs and len(scene.boxes)
+    ]
+    return _PATCH_WEIGHT * min(1, float(np.median(np.concatenate(fills))) / _USUAL_FILL) if fills else 0
 
 
 def _simulate(
@@ -155,12 +164,13 @@ def judge_boxes(
     shapes = np.column_stack([np.concatenate([one.classes for one in scenes]), np.minimum(sides, 1)])
     tries = min(1 + 2 * _SIMULATED // max(count, len(scenes)), _MOST_TRIES)
     given, renamed, simulated, kinds, sources = [], [], [], [np.full(count, RIGHT)], [np.arange(count)]
-    for number, scene in enumerate(scenes):
+    folds, weight = assign_folds([scene.photo for scene in scenes], 0), _patch_weight(scenes)
+    for number, (scene, fold) in enumerate(zip(scenes, folds, strict=True)):
         first, end = starts[number : number + 2]
-        given.append(_box_examples(scene, scene.labels(), number))
-        renamed.append(_box_examples(scene, scene.labels(other_classes[first:end]), number))
+        given.append(_box_examples(scene, scene.labels(), fold, weight))
+        renamed.append(_box_examples(scene, scene.labels(other_classes[first:end]), fold, weight))
         queries, made = _simulate(scene, tries, shapes, random)
-        simulated.append(_box_examples(scene, queries, number))
+        simulated.append(_box_examples(scene, queries, fold, weight))
         kinds.append(made)
         sources.append(np.where(made == LOOSE, first + queries.replaced, count))
     labels, examples = _Examples.join(given), _Examples.join(given + simulated)
@@ -217,7 +227,8 @@ def judge_candidates(scenes: Sequence[Scene], random: np.random.Generator) -> li
     A missing label looks like a box that found a label, if that label is taken away.
     """
     chosen, parts = [_candidates(scene) for scene in scenes], []
-    for number, (scene, (queries, probabilities)) in enumerate(zip(scenes, chosen, strict=True)):
+    folds = assign_folds([scene.photo for scene in scenes], 0)
+    for scene, fold, (queries, probabilities) in zip(scenes, folds, chosen, strict=True):
         detected = probabilities > 0
         odds = np.where(detected, logit(np.clip(probabilities, 1e-3, 1 - 1e-3)), _COMPONENT_ODDS)
         features = scene.features(queries)
@@ -226,7 +237,7 @@ def judge_candidates(scenes: Sequence[Scene], random: np.random.Generator) -> li
             _Examples(
                 np.column_stack([features, odds, detected]),
                 np.column_stack([0 * odds, guesses]),
-                np.full(len(odds), number % _FOLDS),
+                np.full(len(odds), fold),
             )
         )
     examples = _Examples.join(parts)
