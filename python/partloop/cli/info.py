@@ -25,10 +25,7 @@ def command(model: str, as_json: bool) -> None:
 
 def _has_model_labels(folder: Path) -> bool:
     """A model's file does not record who made its labels, but its project does."""
-    from partloop.project.folder import STORE_FILE, ProjectFolder
-    from partloop.project.queries import status
+    from partloop.project.database import was_scored_on_model_labels
+    from partloop.project.folder import STORE_FILE
 
-    if not (folder / STORE_FILE).exists():
-        return False
-    with ProjectFolder(folder) as project:
-        return status(project).model_labelled > 0
+    return was_scored_on_model_labels(folder / STORE_FILE)

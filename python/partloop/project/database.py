@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,16 @@ from partloop.project import schema
 
 RESTORE = "Put back a backup of it, or start a project in another folder"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def was_scored_on_model_labels(path: Path) -> bool:
+    """Of the newest model in the store at `path`, which is never migrated. False if that cannot be read."""
+    newest = "SELECT json_extract(scores, '$.model_labelled') FROM models ORDER BY id DESC LIMIT 1"
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+            return bool(database.execute(newest).fetchone() == (1,))
+    except sqlite3.Error:
+        return False
 
 
 class Database:
