@@ -131,7 +131,7 @@ def test_found_boxes_are_confirmed_likely_photos_drawn_and_unlikely_ones_screene
     tasks = planned(beliefs, predicted=found)
     asked = {(task.kind, image.split()[0]) for task in tasks for image, _ in task.keys}
     assert asked == {(Kind.CONFIRM, "found"), (Kind.BOXES, "likely"), (Kind.SCREEN, "unlikely")}
-    assert [len(task.tiles) for task in tasks if task.kind is Kind.CONFIRM] == [15, 15]
+    assert [len(task.tiles) for task in tasks if task.kind is Kind.CONFIRM] == [20]  # Two for each positive.
     assert sum(len(task.keys) for task in planned(beliefs, predicted=found, max_answers=9)) == 9
 
 

@@ -35,6 +35,17 @@ def lower_priority(task: int = 0) -> None:
 
 
 @contextmanager
+def priority_restored() -> Iterator[None]:
+    """This thread's, as far as the system lets its user raise one."""
+    before = os.getpriority(os.PRIO_PROCESS, 0)
+    try:
+        yield
+    finally:
+        with suppress(PermissionError):
+            os.setpriority(os.PRIO_PROCESS, 0, before)
+
+
+@contextmanager
 def limit_blas(requested: int | None) -> Iterator[None]:
     """Holds the BLAS libraries that are loaded to `thread_count`. They know nothing of quotas or Slurm."""
     from threadpoolctl import ThreadpoolController

@@ -17,7 +17,7 @@ from partloop.crowd.service import TaskService
 from partloop.crowd.settings import CrowdSettings
 from partloop.project.folder import ProjectFolder, create_folder
 from partloop.runtime.project_files import SETTINGS_FILE, is_project
-from partloop.runtime.threads import lower_priority
+from partloop.runtime.threads import lower_priority, priority_restored
 from partloop.web.owner.address import Address
 from partloop.web.owner.routes import owner_app
 from partloop.web.owner.state import Runner
@@ -92,8 +92,6 @@ class OwnerSite:
         with self._lock:
             if not self.url:
                 self._start(self._claim())
-                if current_host.get() is self:
-                    lower_priority()
             return self.url
 
     def _start(self, address: Address) -> None:
@@ -144,6 +142,8 @@ class OwnerSite:
             self._announced, link = True, self.link + (part and f"#{part}")
             log.info(f"Your page, whose link is for you alone: {link}")
             open_in_browser(link)
+            if current_host.get() is self:  # Only now, or the browser would inherit it.
+                lower_priority()
 
     def mount(self, app: Flask, service: TaskService | None = None) -> None:
         self._claim()
@@ -157,11 +157,12 @@ class OwnerSite:
 
         Once the server is up, this thread's work gives way to the server and the browser.
         """
-        if self.url:
-            lower_priority()
         token = current_host.set(self)
         try:
-            yield
+            with priority_restored():
+                if self.url:
+                    lower_priority()
+                yield
         finally:
             current_host.reset(token)
             try:
