@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 import partloop
+from fruit import fruit_photos
 from partloop import PartloopError, _core
 from partloop.data.boxes import iou_matrix
 from partloop.data.labels import Annotation, LabelledPhoto, Labels
 from partloop.detector.augmentation import with_copies
+from partloop.detector.colours import look_alikes
 from partloop.detector.examples import Example
 from partloop.detector.invariances import Invariances, find_invariances
 from partloop.detector.transforms import Transform
@@ -188,3 +190,18 @@ def test_the_teacher_gets_no_labelled_photo_of_any_split(labels, tmp_path):
 def test_a_deep_model_takes_no_unlabelled_photos(labels, cache, drawn):
     with pytest.raises(PartloopError, match="teacher"):
         partloop.train(labels, "deep", cache=cache, unlabelled=drawn)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "copies"),
+    [([["orange"], ["apple"]], 12), ([["orange"]], 0), ([["orange", "lemon"], ["apple"]], 0)],
+)
+def test_other_colours_are_background_only_where_colour_tells_categories_apart(kinds, copies, tmp_path):
+    examples = []
+    for some in kinds:
+        for photo in (photo for kind in some for photo in fruit_photos(tmp_path, kind, 6)):
+            photo.annotations = [replace(photo.annotations[0], category=some[0])]
+            examples.append(Example(photo, photo.path, len(examples) + 1, (200, 150)))
+    made = look_alikes(examples, [some[0] for some in kinds])
+    assert len(made) == copies
+    assert not any(one.labels.annotations or one.is_measured for one in made)

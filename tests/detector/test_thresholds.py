@@ -111,7 +111,7 @@ def test_evaluate_writes_a_page_and_replaces_only_its_own(hog_file, drawn, tmp_p
         assert part in page.read_text()
 
 
-def test_a_look_alike_is_never_certain_and_a_few_photos_of_it_rule_it_out(trainer, cache, tmp_path):
+def test_a_look_alike_of_another_colour_gets_no_name(trainer, cache, tmp_path):
     orange, apple, lemon, peach = (
         fruit_photos(tmp_path, kind, 16) for kind in ("orange", "apple", "lemon", "peach")
     )
@@ -119,18 +119,10 @@ def test_a_look_alike_is_never_certain_and_a_few_photos_of_it_rule_it_out(traine
     def surest(model, photos):
         return [model.detect(photo.path, top=1, cache=cache).probabilities.max() for photo in photos]
 
-    def trained(*more):
-        return (
-            trainer("deep", patches=256)
-            .fit(Labels(["orange", "apple"], [*orange[:12], *apple[:12], *more]))
-            .model
-        )
-
-    model = trained()
+    model = trainer("deep", patches=256).fit(Labels(["orange", "apple"], orange[:12] + apple[:12])).model
     assert (
         partloop.evaluate(model, Labels(["orange", "apple"], orange[12:] + apple[12:]), cache=cache).mean.f
         > 0.9
     )
     assert max(surest(model, peach[12:])) < 0.5
-    assert max(surest(model, lemon[12:])) < 0.97
-    assert max(surest(trained(*lemon[:6]), lemon[12:])) < 0.5
+    assert max(surest(model, lemon[12:])) < 0.6

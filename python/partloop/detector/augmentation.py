@@ -1,6 +1,6 @@
 """Augmented copies of the photos that hold objects.
 
-Colours never change. Nor does anything else that `invariances` finds to tell two categories apart.
+An object keeps its colour. It also keeps anything else that `invariances` finds to tell two categories apart.
 """
 
 import hashlib
@@ -51,7 +51,7 @@ def with_copies(
             allowed = Invariances(*map(all, zip(*kinds, strict=True)))
             for number in range(count):
                 random = np.random.default_rng([seed, example.key, number])
-                augmented.append(_copy(example, _draw_transform(random, number, allowed)))
+                augmented.append(copy_of(example, _draw_transform(random, number, allowed)))
     return augmented
 
 
@@ -64,7 +64,7 @@ def crowds(examples: Sequence[Example], names: Sequence[str]) -> list[Example]:
     measured = sorted((example for example in examples if example.is_measured), key=lambda one: one.key)
     for name in names[:_MOST_CROWDS]:
         transforms = ((example, _crowd_transform(example, name)) for example in measured)
-        usable = (_copy(example, transform) for example, transform in transforms if transform)
+        usable = (copy_of(example, transform) for example, transform in transforms if transform)
         made += islice(usable, min(_CROWDS_IN_CATEGORY, max(1, _MOST_CROWDS // len(names))))
     return made
 
@@ -95,7 +95,7 @@ def _draw_transform(random: np.random.Generator, number: int, allowed: Invarianc
     return Transform((x1, y1, x2, y2), zoom, stretch, allowed.mirror and number % 2 == 0, fill)
 
 
-def _copy(example: Example, transform: Transform) -> Example:
+def copy_of(example: Example, transform: Transform) -> Example:
     key = hashlib.blake2b(repr((example.key, transform)).encode(), digest_size=8).digest()
     labels = replace(
         example.labels, annotations=transform.annotations(example.labels.annotations, *example.size)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from partloop import _core
 from partloop.data.labels import LabelledPhoto, Labels
 from partloop.detector.augmentation import crowds, with_copies
+from partloop.detector.colours import look_alikes
 from partloop.detector.detections import Detections, concatenate
 from partloop.detector.examples import Example, FeatureSource, for_neck
 from partloop.detector.fitting import Fitted, Job, core_trainer, fit
@@ -122,7 +123,7 @@ class Trainer:
             invariances = find_invariances(examples, labels.categories, self.backbone, self.threads)
             examples = with_copies(examples, {name: invariances[name] for name in names}, patches, self.seed)
         if self.backbone is not None:
-            examples += crowds(examples, names)
+            examples += [*crowds(examples, names), *look_alikes(examples, names)]
         examples += [replace(example, taught=True) for example in self._examples(taught, names, [])]
         if self.backbone is not None:
             neck = self._fit_neck(examples, names, patches, earlier)
