@@ -187,7 +187,7 @@ def test_broken_and_missing_photos_are_named_and_skipped(trainer, few, tmp_path)
     [Annotation("pizza", (0, 0, np.nan, 50)), Annotation("pizza", (0, 0, 50, 50), probability=2)],
 )
 def test_senseless_labels_are_refused(trainer, few, features, annotation):
-    with pytest.raises(PartloopError):
+    with pytest.raises(PartloopError, match=r"not finite|between 0 and 1"):
         trainer(features).fit(
             Labels(["pizza"], [*few.photos[:-1], replace(few.photos[-1], annotations=[annotation])])
         )

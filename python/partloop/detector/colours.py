@@ -72,7 +72,7 @@ def _plain_hue(examples: Sequence[Example], name: str) -> int | None:
     for example in examples:
         image = Image.fromarray(read_photo(example.path, at_least=256))
         box = np.divide(example.labels.objects(name)[0].box, example.size * 2).clip(0, 1) * (image.size * 2)
-        middle = 0.75 * box + 0.25 * box[[2, 3, 0, 1]]
+        middle = np.quantile(box.reshape(2, 2), [0.25, 0.75], axis=0).ravel()
         small = image.resize((8, 8), Image.Resampling.NEAREST, tuple(middle))
         middles.append(np.asarray(small.convert("HSV")).reshape(-1, 3))
     hues, saturations, _ = np.concatenate(middles).T

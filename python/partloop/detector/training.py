@@ -1,6 +1,7 @@
 """Training a model from labels."""
 
 import logging
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -163,6 +164,9 @@ class Trainer:
         self, photos: Sequence[LabelledPhoto], names: list[str], unreadable: list[str]
     ) -> list[Example]:
         wanted = [photo for photo in photos if any(photo.tells_about(name) for name in names)]
+        for photo in wanted:
+            if not all(math.isfinite(edge) for item in photo.annotations for edge in item.box):
+                raise PartloopError(f"a box in {photo.name} is not finite")
         return list(readable_photos(self._identify, wanted, self.threads, "Checking", unreadable))
 
     def _identify(self, photo: LabelledPhoto, path: Path) -> Example:
