@@ -83,4 +83,5 @@ def _plain_hue(examples: Sequence[Example], name: str) -> int | None:
 
 def _distance(first: ArrayLike, second: ArrayLike) -> NDArray[np.int_]:
     """Between hues, around the circle."""
-    return np.abs((np.subtract(first, second, dtype=int) + 128) % 256 - 128)
+    turns: NDArray[np.int_] = np.subtract(first, second, dtype=int)
+    return np.abs((turns + 128) % 256 - 128)
